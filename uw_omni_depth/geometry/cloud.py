@@ -1,0 +1,50 @@
+"""Coloured point clouds from range maps."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uw_omni_depth.arrays import Floats, Mask, Picture
+from uw_omni_depth.geometry.projections import Projection, pixel_rays
+
+# Read as one little-endian word, the last four bytes are PCL's and RViz's packed `rgb`.
+POINT = np.dtype(
+    [(axis, "<f4") for axis in "xyz"] + [(name, "u1") for name in ("blue", "green", "red", "pad")]
+)
+Points = NDArray[Any]  # (N,) of POINT
+
+
+def point_cloud(
+    ranges: Floats, colour: Picture, projection: Projection, max_incidence_deg: float
+) -> Points:
+    """One point, in the camera's axes, for each pixel that lies on a surface."""
+    height, width = ranges.shape
+    kept = np.flatnonzero(np.isfinite(ranges) & ~flying(ranges, projection, max_incidence_deg))
+    rays = pixel_rays(projection, width, height).reshape(-1, 3).take(kept, axis=0)
+    kept_ranges, kept_colours = ranges.take(kept), colour.reshape(-1, 3).take(kept, axis=0)
+    points = np.zeros(len(kept), POINT)
+    for index, (axis, channel) in enumerate(zip("xyz", ("red", "green", "blue"), strict=True)):
+        points[axis] = rays[:, index] * kept_ranges
+        points[channel] = kept_colours[:, index]
+    return points
+
+
+def flying(ranges: Floats, projection: Projection, max_incidence_deg: float) -> Mask:
+    """Pixels that hang between a near thing and a far one, where the network blurs an edge.
+
+    Only a pixel with a steep step of the same sign on both sides is one. So the rim of the near
+    thing stays, and so does a rope one pixel wide.
+    """
+    height, width = ranges.shape
+    middle = pixel_rays(projection, width, height)[height // 2 - 1 : height // 2 + 1, width // 2]
+    steepest = math.dist(*middle) * math.tan(math.radians(max_incidence_deg))
+    log_range = np.log(np.where(np.isfinite(ranges), ranges, np.float32(np.nan)))
+    rows = np.pad(log_range, ((1, 1), (0, 0)), "edge")
+    columns = np.pad(log_range, ((0, 0), (1, 1)), "wrap" if projection.wraps else "edge")
+    down, across = np.diff(rows, axis=0), np.diff(columns, axis=1)
+    result = np.zeros(ranges.shape, bool)
+    for before, after in ((down[:-1], down[1:]), (across[:, :-1], across[:, 1:])):
+        result |= (np.minimum(before, after) > steepest) | (np.maximum(before, after) < -steepest)
+    return result

@@ -1,0 +1,87 @@
+"""Where each pixel looks. Axes are optical: x right, y down, z through the picture's centre.
+
+A projection does not depend on resolution, so it holds for a picture and for any resized copy.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import ClassVar
+
+import numpy as np
+
+from uw_omni_depth.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Equirectangular:
+    """The whole sphere: longitude along the width, latitude (positive down) along the height."""
+
+    wraps: ClassVar[bool] = True
+
+    def direction(self, across: Floats, down: Floats) -> Floats:
+        """Rays (..., 3) through positions given as shares of the width and the height."""
+        longitude, latitude = (across - 0.5) * 2 * np.pi, (down - 0.5) * np.pi
+        ring = np.cos(latitude)
+        return np.stack([ring * np.sin(longitude), np.sin(latitude), ring * np.cos(longitude)], -1)
+
+    def position(self, rays: Floats) -> tuple[Floats, Floats]:
+        """The inverse of `direction`, for unit rays."""
+        longitude = np.arctan2(rays[..., 0], rays[..., 2])
+        latitude = np.arcsin(np.clip(rays[..., 1], -1, 1))
+        return longitude / (2 * np.pi) + 0.5, latitude / np.pi + 0.5
+
+
+@dataclass(frozen=True)
+class Pinhole:
+    """A rectified camera. x values are in picture widths and y values in picture heights."""
+
+    focal_x: float
+    focal_y: float
+    centre_x: float = 0.5
+    centre_y: float = 0.5
+    wraps: ClassVar[bool] = False
+
+    @classmethod
+    def from_hfov(cls, hfov_deg: float, aspect: float) -> "Pinhole":
+        """A centred camera with square pixels; `aspect` is its width over its height."""
+        focal_x = 0.5 / math.tan(math.radians(hfov_deg) / 2)
+        return cls(focal_x, focal_x * aspect)
+
+    def direction(self, across: Floats, down: Floats) -> Floats:
+        """Rays (..., 3) through positions given as shares of the width and the height."""
+        x, y = (across - self.centre_x) / self.focal_x, (down - self.centre_y) / self.focal_y
+        return unit(np.stack([x, y, np.ones_like(x)], -1))
+
+    def cropped(self, left: float, top: float, width: float, height: float) -> "Pinhole":
+        """The camera that sees only this part of the picture."""
+        centre = (self.centre_x - left) / width, (self.centre_y - top) / height
+        return Pinhole(self.focal_x / width, self.focal_y / height, *centre)
+
+
+Projection = Equirectangular | Pinhole
+
+
+def unit(vectors: Floats) -> Floats:
+    """`vectors` (..., 3) at length 1. A zero vector stays zero."""
+    length = np.sqrt(np.einsum("...i,...i", vectors, vectors))
+    return vectors / np.maximum(length, 1e-20)[..., None]
+
+
+@lru_cache(maxsize=16)
+def pixel_rays(projection: Projection, width: int, height: int) -> Floats:
+    """The unit ray (H, W, 3) through each pixel's centre. Shared, so read-only."""
+    across, down = np.meshgrid((np.arange(width) + 0.5) / width, (np.arange(height) + 0.5) / height)
+    rays = projection.direction(across, down).astype(np.float32)
+    rays.flags.writeable = False
+    return rays
+
+
+@lru_cache(maxsize=16)
+def pixel_weights(projection: Projection, width: int, height: int) -> Floats:
+    """How much each pixel (H, W) counts: its relative solid angle in a panorama, otherwise 1."""
+    weights = np.ones((height, width), np.float32)
+    if projection.wraps:
+        weights *= np.sin(np.pi * (np.arange(height) + 0.5) / height)[:, None]
+    weights.flags.writeable = False
+    return weights

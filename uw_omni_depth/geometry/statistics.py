@@ -1,0 +1,11 @@
+"""Averages over the sphere, whose pixels are not all the same size."""
+
+import numpy as np
+
+from uw_omni_depth.arrays import Floats
+
+
+def weighted_median(values: Floats, weights: Floats) -> float:
+    order = np.argsort(values)
+    below = np.cumsum(weights[order], dtype=np.float64)
+    return float(values[order[np.searchsorted(below, below[-1] / 2)]])

@@ -1,0 +1,91 @@
+"""What a network is and what it is fed: everything a weights file must say beside its tensors."""
+
+import math
+from functools import lru_cache
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from uw_omni_depth.arrays import Floats
+from uw_omni_depth.geometry.projections import Projection, pixel_rays
+from uw_omni_depth.records import Record
+
+STRIDE = 32  # of the encoder's last stage; input sides are multiples of it
+GEOMETRY_STRIDE = 8
+GEOMETRY_CHANNELS = 4
+
+# The upper limits keep a damaged file from asking for a network that fills the memory.
+Depth = Annotated[int, Field(ge=1, le=40)]
+Width = Annotated[int, Field(ge=4, le=2048, multiple_of=4)]
+Side = Annotated[int, Field(ge=2 * STRIDE, le=2048, multiple_of=STRIDE)]
+Deviation = Annotated[float, Field(gt=0)]
+
+
+class Architecture(Record):
+    block: Literal["basic", "bottleneck"]
+    stem_width: Width = 64
+    encoder_depths: tuple[Depth, Depth, Depth, Depth]
+    encoder_widths: tuple[Width, Width, Width, Width]
+    inner_widths: tuple[Width, Width, Width, Width]  # inside each stage's residual blocks
+    decoder_widths: tuple[Width, Width, Width, Width]
+
+
+SIZES = {
+    # ResNet-18's first three stages, thinned inside, and a slim fourth that sees wide cheaply.
+    "onboard": Architecture(
+        block="basic",
+        encoder_depths=(2, 2, 2, 2),
+        encoder_widths=(64, 128, 256, 192),
+        inner_widths=(32, 64, 160, 128),
+        decoder_widths=(96, 64, 32, 16),
+    ),
+    "resnet50": Architecture(
+        block="bottleneck",
+        encoder_depths=(3, 4, 6, 3),
+        encoder_widths=(256, 512, 1024, 2048),
+        inner_widths=(64, 128, 256, 512),
+        decoder_widths=(512, 256, 128, 64),
+    ),
+}
+
+
+class Preprocessing(Record):
+    """Pictures are resized, scaled to RGB from 0 to 1, then standardised by `mean` and `std`."""
+
+    mean: tuple[float, float, float] = (0.485, 0.456, 0.406)  # ImageNet's
+    std: tuple[Deviation, Deviation, Deviation] = (0.229, 0.224, 0.225)
+    panorama_height: Side = 256
+    pinhole_pixels: Annotated[int, Field(ge=(2 * STRIDE) ** 2, le=2048**2)] = 256 * 192
+
+    def input_size(self, projection: Projection, aspect: float) -> tuple[int, int]:
+        """The network's (width, height) for a picture of this width over height."""
+        if projection.wraps:
+            return 2 * self.panorama_height, self.panorama_height
+        rows = max(2, round(math.sqrt(self.pinhole_pixels / aspect) / STRIDE))
+        return max(2, round(rows * aspect)) * STRIDE, rows * STRIDE
+
+
+class ModelSpec(Record):
+    architecture: Architecture
+    preprocessing: Preprocessing = Preprocessing()
+
+
+@lru_cache(maxsize=16)
+def geometry_channels(projection: Projection, width: int, height: int) -> Floats:
+    """What the network is told about the camera, (4, H/8, W/8).
+
+    The ray's downward part, the row, and the log angle between neighbours along each axis. None
+    depends on longitude, so turning a panorama turns its depth.
+    """
+    rays = pixel_rays(projection, width // GEOMETRY_STRIDE, height // GEOMETRY_STRIDE)
+    rows = np.broadcast_to(np.linspace(-1, 1, len(rays))[:, None], rays.shape[:2])
+    steps = (_log_step(rays), _log_step(rays.swapaxes(0, 1)).T)
+    return np.stack([rays[..., 1], rows, *steps]).astype(np.float32)
+
+
+def _log_step(rays: Floats) -> Floats:
+    typical_step = 0.05  # radians; centres the channel on zero
+    steps = np.linalg.norm(np.diff(rays, axis=0), axis=-1)
+    steps = np.pad(steps, ((1, 1), (0, 0)), mode="edge")
+    return np.log((steps[1:] + steps[:-1]) / (2 * typical_step))

@@ -1,0 +1,50 @@
+"""Typed values that come from users, and what to tell a user who got one wrong."""
+
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic.fields import FieldInfo
+
+from uw_omni_depth.errors import InputError
+
+
+class Record(BaseModel):
+    """An immutable, validated value that refuses unknown fields."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+R = TypeVar("R", bound=Record)
+
+
+def dotted_fields(kind: type[Record], above: str = "") -> Iterator[tuple[str, FieldInfo]]:
+    for name, field in kind.model_fields.items():
+        if isinstance(field.annotation, type) and issubclass(field.annotation, Record):
+            yield from dotted_fields(field.annotation, f"{above}{name}.")
+        else:
+            yield above + name, field
+
+
+def validated(kind: type[R], values: Any, what: str) -> R:
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        causes = []
+        for problem in error.errors():
+            name = ".".join(map(str, problem["loc"]))
+            if problem["type"] == "extra_forbidden":
+                causes.append(unknown_name(kind, name))
+            elif problem["type"] in ("value_error", "missing"):
+                causes.append(
+                    f"{name}: {problem['msg'].removeprefix('Value error, ')}".lstrip(": ")
+                )
+            else:
+                causes.append(
+                    f"{name or 'the content'} is {problem['input']!r:.80}: {problem['msg']}"
+                )
+        raise InputError(f"wrong {what}: {'; '.join(causes)}") from error
+
+
+def unknown_name(kind: type[Record], name: str) -> str:
+    return f"`{name}` is unknown; the names are {', '.join(dict(dotted_fields(kind)))}"
