@@ -1,0 +1,20 @@
+"""The node's parameters, from a command line."""
+
+from argparse import Namespace
+from typing import Any
+
+from uw_omni_depth.errors import InputError
+from uw_omni_depth.io.yaml_files import read_params_file
+from uw_omni_depth.settings import Settings, from_parameters
+
+
+def settings_from(arguments: Namespace) -> Settings:
+    parameters: dict[str, Any] = {}
+    for path in arguments.params_file:
+        parameters |= read_params_file(path, "omni_depth_node")
+    for assignment in arguments.param:
+        name, separator, value = assignment.partition(":=")
+        if not separator:
+            raise InputError(f"-p takes name:=value, not {assignment!r}")
+        parameters[name.strip()] = value
+    return from_parameters(Settings, parameters)

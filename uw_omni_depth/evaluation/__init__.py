@@ -1,0 +1,1 @@
+"""Scores and baselines, for the command line and for training."""

@@ -1,0 +1,1 @@
+"""Messages, bags, videos and files, to frames and back."""

@@ -1,0 +1,132 @@
+"""The content of Image and CompressedImage messages, and how it becomes a picture."""
+
+import io
+import re
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar
+
+import cv2
+import numpy as np
+
+from uw_omni_depth.arrays import Picture
+from uw_omni_depth.errors import InputError
+from uw_omni_depth.geometry.projections import Pinhole
+from uw_omni_depth.io.pictures import MOST_PIXELS, read_picture
+
+IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
+CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
+
+# Encoding: channels, bytes a channel, and OpenCV's conversion to RGB.
+_LAYOUTS = {
+    "rgb": (3, None),
+    "bgr": (3, cv2.COLOR_BGR2RGB),
+    "rgba": (4, cv2.COLOR_RGBA2RGB),
+    "bgra": (4, cv2.COLOR_BGRA2RGB),
+    "mono": (1, cv2.COLOR_GRAY2RGB),
+}
+ENCODINGS = {
+    f"{name}{8 * depth}": (channels, depth, conversion)
+    for name, (channels, conversion) in _LAYOUTS.items()
+    for depth in (1, 2)
+}
+
+
+@dataclass(frozen=True)
+class RawImage:
+    """The fields of sensor_msgs/Image."""
+
+    height: int
+    width: int
+    encoding: str
+    is_bigendian: int
+    step: int
+    data: Any  # any buffer
+    message_type: ClassVar[str] = IMAGE
+
+    @classmethod
+    def of(cls, pixels: Any, encoding: str) -> "RawImage":
+        pixels = np.ascontiguousarray(pixels)
+        height, width = pixels.shape[:2]
+        return cls(height, width, encoding, 0, pixels.nbytes // height, pixels)
+
+    def decode(self, enough: tuple[int, int] | None = None) -> Picture:
+        if self.encoding not in ENCODINGS:
+            raise InputError(
+                f"the encoding {self.encoding!r:.40} is none of {', '.join(ENCODINGS)}"
+            )
+        channels, depth, conversion = ENCODINGS[self.encoding]
+        if not 0 < self.width * self.height <= MOST_PIXELS:
+            raise InputError(f"an image of {self.width}x{self.height} is empty or past 16384x8192")
+        data, row = np.frombuffer(self.data, np.uint8), self.width * channels * depth
+        if self.step < row or len(data) != self.step * self.height:
+            raise InputError(
+                f"a {self.width}x{self.height} {self.encoding} image with step {self.step} "
+                f"does not fit its {len(data)} bytes of data"
+            )
+        samples = data.reshape(self.height, -1)[:, :row].reshape(
+            self.height, self.width, channels, depth
+        )
+        pixels = samples[..., 0 if self.is_bigendian else -1]  # the most significant byte
+        return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
+
+
+@dataclass(frozen=True)
+class CompressedImage:
+    """The fields of sensor_msgs/CompressedImage."""
+
+    format: str
+    data: Any  # any buffer
+    message_type: ClassVar[str] = COMPRESSED_IMAGE
+
+    def decode(self, enough: tuple[int, int] | None = None) -> Picture:
+        """The picture. A JPEG is shrunk while decoding, but not below the size `enough`."""
+        label = self.format.lower()
+        if re.search("h\\.?26[45]|hevc", label):
+            raise InputError(
+                f"the format {self.format!r:.40} is video, and only JPEG and PNG are read: use the "
+                "panorama topic (the Insta360 driver publishes it with equirectangular:=true)"
+            )
+        if re.search("depth|bayer", label):
+            raise InputError(f"the format {self.format!r:.60} holds no colour JPEG or PNG")
+        picture = read_picture(io.BytesIO(self.data), enough)
+        # image_transport names the order that it gave to OpenCV's encoder, which assumes BGR.
+        return cv2.cvtColor(picture, cv2.COLOR_BGR2RGB) if "compressed rgb" in label else picture
+
+
+ImageContent = RawImage | CompressedImage
+
+
+def content_of(message: Any) -> ImageContent:
+    """From either kind of message, as rclpy or rosbags gives it."""
+    kind = CompressedImage if hasattr(message, "format") else RawImage
+    return kind(**{field.name: getattr(message, field.name) for field in fields(kind)})
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """What a CameraInfo says about rectified pictures."""
+
+    width: int
+    height: int
+    p: tuple[float, ...]  # the 3x4 projection matrix
+
+    @classmethod
+    def of(cls, info: Any) -> "Calibration | None":
+        """None for an uncalibrated camera, whose drivers publish zeros."""
+        p = np.array(info.p if hasattr(info, "p") else info.P).reshape(3, 4)  # ROS 1 has capitals
+        if not p[0, 0]:
+            p[:, :3] = np.reshape(info.k if hasattr(info, "k") else info.K, (3, 3))
+        window = info.roi if info.roi.width and info.roi.height else info
+        p[:2, 2] -= info.roi.x_offset, info.roi.y_offset
+        usable = np.isfinite(p).all() and min(p[0, 0], p[1, 1], window.width, window.height) > 0
+        return cls(window.width, window.height, tuple(p.ravel().tolist())) if usable else None
+
+    def pinhole(self) -> Pinhole:
+        # CameraInfo counts from the first pixel's centre, and Pinhole from its corner.
+        centre = (self.p[2] + 0.5) / self.width, (self.p[6] + 0.5) / self.height
+        return Pinhole(self.p[0] / self.width, self.p[5] / self.height, *centre)
+
+
+def camera_info_topic(image_topic: str) -> str:
+    """Where image_transport's convention puts an image topic's CameraInfo."""
+    return re.sub("[^/]*$", "camera_info", image_topic.removesuffix("/compressed"), count=1)

@@ -1,0 +1,70 @@
+"""The output topics and their messages, built once for rclpy and for bags alike."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from uw_omni_depth.depth.estimator import Depth
+from uw_omni_depth.geometry.cloud import POINT, Points
+from uw_omni_depth.io.frame import SECOND, Frame
+from uw_omni_depth.io.images import COMPRESSED_IMAGE, IMAGE, CompressedImage, ImageContent, RawImage
+from uw_omni_depth.io.pictures import jpeg_bytes
+from uw_omni_depth.report.preview import preview
+from uw_omni_depth.settings import Cloud
+
+POINT_CLOUD = "sensor_msgs/msg/PointCloud2"
+FLOAT32 = 7  # of sensor_msgs/PointField
+OUTPUTS = {
+    "depth/image": IMAGE,
+    "depth/points": POINT_CLOUD,
+    "depth/color": IMAGE,
+    "depth/preview/compressed": COMPRESSED_IMAGE,
+}
+
+
+@dataclass(frozen=True)
+class Messages:
+    """Builds messages with one library's classes."""
+
+    kind: Callable[[str], Any]  # the class for a name such as "std_msgs/msg/Header"
+    data: Callable[[memoryview], Any]  # what that library wants in a uint8[] field
+
+    def output(self, topic: str, depth: Depth, frame: Frame, cloud: Cloud) -> Any:
+        """The message for one of `OUTPUTS`, with the header of the frame that it came from."""
+        match topic:
+            case "depth/image":
+                return self.image(RawImage.of(depth.range, "32FC1"), frame)
+            case "depth/points":
+                return self.cloud(depth.points(cloud), frame)
+            case "depth/color":
+                return self.image(RawImage.of(depth.colour, "rgb8"), frame)
+            case "depth/preview/compressed":
+                jpeg = jpeg_bytes(preview(depth))
+                return self.image(CompressedImage("rgb8; jpeg compressed bgr8", jpeg), frame)
+        raise KeyError(topic)
+
+    def header(self, frame: Frame) -> Any:
+        sec, nanosec = divmod(frame.stamp_ns, SECOND)
+        stamp = self.kind("builtin_interfaces/msg/Time")(sec=sec, nanosec=nanosec)
+        return self.kind("std_msgs/msg/Header")(stamp=stamp, frame_id=frame.frame_id)
+
+    def image(self, content: ImageContent, frame: Frame) -> Any:
+        fields = vars(content) | {"data": self.data(memoryview(content.data).cast("B"))}
+        return self.kind(content.message_type)(header=self.header(frame), **fields)
+
+    def cloud(self, points: Points, frame: Frame) -> Any:
+        field = self.kind("sensor_msgs/msg/PointField")
+        return self.kind(POINT_CLOUD)(
+            header=self.header(frame),
+            height=1,
+            width=len(points),
+            fields=[
+                field(name=name, offset=4 * index, datatype=FLOAT32, count=1)
+                for index, name in enumerate(("x", "y", "z", "rgb"))
+            ],
+            is_bigendian=False,
+            point_step=POINT.itemsize,
+            row_step=points.nbytes,
+            data=self.data(points.view("u1").data),
+            is_dense=True,
+        )

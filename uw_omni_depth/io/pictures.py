@@ -1,0 +1,64 @@
+"""Picture files and their bytes."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from uw_omni_depth.arrays import Indices, Picture
+from uw_omni_depth.errors import InputError
+
+FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP")
+SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
+MOST_PIXELS = 16384 * 8192
+
+
+def read_picture(source: Path | IO[bytes], enough: tuple[int, int] | None = None) -> Picture:
+    """The picture, upright. A JPEG is shrunk while decoding, but not below the size `enough`."""
+    with _opened(source) as image:
+        if enough:
+            image.draft("RGB", enough)
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip
+            return np.dstack([(np.asarray(image) >> 8).astype(np.uint8)] * 3)
+        return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def read_labels(path: Path) -> Indices:
+    """A one-channel picture's stored numbers."""
+    with _opened(path) as image:
+        labels = np.asarray(image)
+    if labels.ndim != 2:
+        raise InputError(f"{path} has {labels.shape[2]} channels, but must have one")
+    return labels
+
+
+def jpeg_bytes(picture: Picture) -> bytes:
+    stream = io.BytesIO()
+    Image.fromarray(picture).save(stream, "JPEG", quality=88)
+    return stream.getvalue()
+
+
+@contextmanager
+def _opened(source: Path | IO[bytes]) -> Iterator[Image.Image]:
+    name = str(source) if isinstance(source, Path) else "the picture"
+    try:
+        # Pillow warns from 89 megapixels, which 360° stills pass.
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+            image = Image.open(source, formats=FORMATS)
+        with image:
+            if image.width * image.height > MOST_PIXELS:
+                raise Image.DecompressionBombError
+            yield image
+    except Image.DecompressionBombError as error:
+        raise InputError(f"{name} has more pixels than the limit, 16384x8192") from error
+    except UnidentifiedImageError as error:
+        raise InputError(f"{name} is broken, or is none of {', '.join(FORMATS)}") from error
+    except (OSError, SyntaxError, ValueError) as error:
+        raise InputError(f"{name} cannot be read: {error}") from error

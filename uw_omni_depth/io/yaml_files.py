@@ -1,0 +1,70 @@
+"""YAML that users write. The launch file imports this, so it needs nothing but PyYAML."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from uw_omni_depth.errors import InputError
+
+LARGEST_FILE = 1024**2
+DEEPEST = 8
+SECTION = "ros__parameters"
+
+
+def read_yaml(path: Path) -> Any:
+    try:
+        if path.stat().st_size > LARGEST_FILE:
+            raise InputError(f"{path} is larger than 1 MiB, so it is not a settings file")
+        with path.open("rb") as stream:
+            return yaml.safe_load(stream)
+    except (OSError, yaml.YAMLError) as error:
+        raise InputError(f"cannot read {path}: {error}") from error
+
+
+def read_params_file(path: Path, node: str, namespace: str = "") -> dict[str, Any]:
+    """The dotted parameters that a ROS 2 parameter file gives to `node`.
+
+    Where ROS would silently skip the node's only section for being in another namespace, it counts.
+    """
+    document = read_yaml(path)
+    sections: dict[str, dict[str, Any]] = {}
+    for keys, value in leaves(document if isinstance(document, Mapping) else {}):
+        if SECTION not in keys:
+            raise _wrong_layout(path, node, f"has `{'.'.join(keys)}` outside `{SECTION}`")
+        split = keys.index(SECTION)
+        section = sections.setdefault("/".join(key.strip("/") for key in keys[:split]), {})
+        if keys[split + 1 :]:
+            section[".".join(keys[split + 1 :])] = value
+
+    full_name = f"{namespace}/{node}".strip("/")
+    general = ["**", "*", "**/*", f"{namespace}/**".strip("/"), f"{namespace}/*".strip("/")]
+    ours = [name for name in (f"**/{node}", f"*/{node}", node, full_name) if name in sections]
+    if not ours:
+        ours = [name for name in sections if name.endswith(f"/{node}")]
+        if len(ours) > 1:
+            raise InputError(
+                f"{path} has sections for {', '.join(ours)}, and none for /{full_name}"
+            )
+    chosen = [sections[name] for name in (*general, *ours) if name in sections]
+    if not chosen:
+        raise _wrong_layout(path, node, f"has no section for {node}")
+    return {name: value for section in chosen for name, value in section.items()}
+
+
+def leaves(
+    tree: Mapping[Any, Any], above: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Each value in nested mappings, with the keys that lead to it."""
+    if len(above) > DEEPEST:
+        raise InputError(f"`{'.'.join(above)}` is nested more than {DEEPEST} levels deep")
+    for key, value in tree.items():
+        if isinstance(value, Mapping) and value:
+            yield from leaves(value, (*above, str(key)))
+        else:
+            yield (*above, str(key)), value
+
+
+def _wrong_layout(path: Path, node: str, cause: str) -> InputError:
+    return InputError(f"{path} {cause}. Expected:\n{node}:\n  {SECTION}:\n    name: value")

@@ -1,0 +1,1 @@
+"""Thin rclpy shells, and the only place that imports ROS."""

@@ -1,0 +1,98 @@
+"""What every node shares: parameters, message classes, and starting and stopping cleanly."""
+
+import signal
+from array import array
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+import rclpy
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.signals import SignalHandlerOptions
+
+from uw_omni_depth.errors import InputError
+from uw_omni_depth.records import R, dotted_fields
+from uw_omni_depth.settings import from_parameters, to_parameters
+
+# Reliable suits both kinds of subscriber, and a short queue keeps stale frames from piling up.
+OUTPUT_QOS = QoSProfile(depth=2, reliability=ReliabilityPolicy.RELIABLE)
+POLL_SECONDS = 0.05
+
+
+class Lifetime:
+    """Ends at SIGINT or SIGTERM. A plain flag, since a signal handler must not take a lock."""
+
+    running = True
+
+    def end(self, *_: object) -> None:
+        self.running = False
+
+
+def run_node(name: str, kind: type[R], work: Callable[[Node, R, Lifetime], None]) -> int:
+    """Do `work` on this thread while callbacks run on another, and return the exit status."""
+    lifetime = Lifetime()
+    # rclpy's own handlers shut the context down under a running callback, which can crash.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lifetime.end)
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    node = Node(name, automatically_declare_parameters_from_overrides=True)
+    try:
+        settings = _declare(node, kind)
+        with ThreadPoolExecutor(1) as thread:
+            callbacks = thread.submit(_spin, node, lifetime)
+            try:
+                work(node, settings, lifetime)
+            finally:
+                lifetime.end()
+            callbacks.result()
+    except InputError as error:
+        node.get_logger().fatal(str(error))
+        return 2
+    finally:
+        node.destroy_node()
+        rclpy.shutdown()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_IGN)  # Ctrl-C reaches us twice under `ros2 launch`
+    return 0
+
+
+@cache
+def message_class(name: str) -> Any:
+    package, _, kind = name.split("/")
+    return getattr(import_module(f"{package}.msg"), kind)
+
+
+def byte_array(data: memoryview) -> "array[int]":
+    """rclpy takes this as it is, but checks `bytes` one element at a time."""
+    result = array("B")
+    result.frombytes(data)
+    return result
+
+
+def _spin(node: Node, lifetime: Lifetime) -> None:
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
+    try:
+        while lifetime.running:
+            executor.spin_once(POLL_SECONDS)
+    finally:
+        lifetime.end()
+        executor.shutdown()
+
+
+def _declare(node: Node, kind: type[R]) -> R:
+    """Validate what the user gave, misspelt names included, and declare every setting."""
+    given = {name: parameter.value for name, parameter in node.get_parameters_by_prefix("").items()}
+    settings = from_parameters(kind, given)
+    values = to_parameters(settings)
+    for name, field in dotted_fields(kind):
+        if name in given:
+            node.undeclare_parameter(name)
+        descriptor = ParameterDescriptor(description=field.description, read_only=True)
+        node.declare_parameter(name, values[name], descriptor, ignore_override=True)
+    return settings
