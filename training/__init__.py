@@ -1,0 +1,1 @@
+"""Makes the weights: a reef renderer, a water model, a teacher and a trainer."""

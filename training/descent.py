@@ -1,0 +1,61 @@
+"""Gradient descent over batches that run side by side, one to a core.
+
+On a few cores that is faster than splitting each convolution, and it hides the cost of making
+examples. The sum is taken in a fixed order, so the result does not depend on the cores.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
+
+import cv2
+import torch
+from threadpoolctl import threadpool_limits
+from torch import Tensor
+from torch.optim import Optimizer
+
+WARM_UP = 0.03  # shares of the run
+COOL_DOWN = 0.7
+LARGEST_GRADIENT = 1.0
+
+
+@contextmanager
+def one_thread_per_job() -> Iterator[Executor]:
+    threads = torch.get_num_threads(), cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        with (
+            threadpool_limits(1, "blas"),
+            ThreadPoolExecutor(os.cpu_count(), "job", _start_job_thread) as pool,
+        ):
+            yield pool
+    finally:
+        torch.set_num_threads(threads[0])
+        cv2.setNumThreads(threads[1])
+
+
+def descend(
+    pool: Executor, optimiser: Optimizer, losses: Sequence[Callable[[], Tensor]], progress: float
+) -> list[float]:
+    """Take one step on the sum of `losses`, `progress` of the way through the run."""
+    parameters = [p for group in optimiser.param_groups for p in group["params"]]
+
+    def differentiate(compute: Callable[[], Tensor]) -> tuple[float, Sequence[Tensor]]:
+        loss = compute()
+        return loss.item(), torch.autograd.grad(loss, parameters)
+
+    values, gradients = zip(*pool.map(differentiate, losses), strict=True)
+    for parameter, (first, *rest) in zip(parameters, zip(*gradients, strict=True), strict=True):
+        parameter.grad = sum(rest, first)
+    torch.nn.utils.clip_grad_norm_(parameters, LARGEST_GRADIENT, error_if_nonfinite=True)
+    for group in optimiser.param_groups:
+        peak = group.setdefault("peak_lr", group["lr"])
+        group["lr"] = peak * min(progress / WARM_UP, 1, (1 - progress) / COOL_DOWN)
+    optimiser.step()
+    return list(values)
+
+
+def _start_job_thread() -> None:
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)

@@ -1,0 +1,69 @@
+"""A short rendered dive as a 360° video. Its textures are procedural, so it can be shared."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import av
+import numpy as np
+from tqdm import trange
+
+from training.reef.renderer import Renderer
+from training.reef.scene import Reef
+from training.reef.vehicle import attitude
+from training.seeds import Stream, generator
+from training.sensor import Sensor
+from training.water import Water
+from uw_omni_depth.errors import InputError
+from uw_omni_depth.geometry.projections import Equirectangular
+from uw_omni_depth.geometry.resizing import resize
+
+RATE = 10  # frames a second
+SPEED = 0.6  # metres a second
+CLEARANCE = 0.9  # metres
+SENSOR = Sensor(
+    white_balance=0.6,
+    exposure=0.26,
+    local_contrast=0.3,
+    shoulder=0.4,
+    gamma=1.9,
+    saturation=1.35,
+    noise=0.003,
+)
+
+
+def write_dive(path: Path, seed: int, frames: int, height: int) -> None:
+    """A vehicle crosses a reef in clear, shallow water, rolling and pitching as it goes."""
+    if path.suffix != ".mp4" or frames < 1 or height < 16 or height % 2 or seed < 0:
+        raise InputError(
+            "a dive needs an .mp4 file, a seed from 0, a frame or more, and an even height from 16"
+        )
+    rng = generator(seed, Stream.DIVE)
+    renderer = Renderer(Reef(rng), rng)
+    absorption = np.array([0.25, 0.055, 0.025], np.float32).reshape(3, 1, 1)
+    water = replace(
+        Water.random(rng),
+        absorption=absorption,
+        scattering=0.07,
+        backscatter=0.2,
+        daylight=1,
+        lamp=0,
+        cover=2,
+    )
+    track = np.outer((np.arange(frames) - frames / 2) * SPEED / RATE, (1.0, 0, 0))
+    track[:, 2] = renderer.reef.terrain.height(*track.T[:2]).max() + CLEARANCE
+    while min(map(renderer.clearance, track)) < CLEARANCE:
+        track[:, 2] += 0.1
+
+    with av.open(str(path), "w") as video:
+        stream = video.add_stream("h264", RATE, {"crf": "24"})
+        stream.width, stream.height = 2 * height, height
+        for number in trange(frames, desc="dive"):
+            seconds = number / RATE
+            rotation = attitude(6 * seconds, 4 * np.sin(1.3 * seconds), 5 * np.sin(0.9 * seconds))
+            view = renderer.view(
+                Equirectangular(), (4 * height, 2 * height), track[number], rotation
+            )
+            scene = water.submerge(view)
+            picture = resize(SENSOR.capture(scene.radiance, scene.range, rng), (2 * height, height))
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
+        video.mux(stream.encode())
