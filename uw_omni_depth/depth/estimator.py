@@ -17,6 +17,7 @@ from uw_omni_depth.model.weights import SHIPPED, Weights
 from uw_omni_depth.settings import Cloud, Settings
 
 UNIT_NOTICE = "Ranges are normalized, not metres: solid surfaces have a median range of 1."
+MEDIAN_SAMPLE = 32768  # pixels
 
 
 @dataclass(frozen=True)
@@ -79,9 +80,11 @@ class DepthEstimator:
 
 def normalized(ranges: Floats, projection: Projection) -> Floats:
     """`ranges` scaled so that solid surfaces have a median of 1, by solid angle."""
-    solid = np.flatnonzero(np.isfinite(ranges))
-    if not len(solid):
+    solid = np.isfinite(ranges)
+    if not solid.any():
         return ranges
-    sample = solid[:: len(solid) // 8192 | 1]  # an odd step does not stay in the same columns
+    # Whole rows, so that turning the panorama leaves the sample the same.
+    rows = np.flatnonzero(solid.any(1))[:: 1 + np.count_nonzero(solid) // MEDIAN_SAMPLE]
     weights = pixel_weights(projection, ranges.shape[1], ranges.shape[0])
-    return ranges / np.float32(weighted_median(ranges.take(sample), weights.take(sample)))
+    sample = solid[rows]
+    return ranges / np.float32(weighted_median(ranges[rows][sample], weights[rows][sample]))

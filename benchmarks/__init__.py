@@ -1,0 +1,1 @@
+"""Timings. They are never tests: speed depends on the machine."""

@@ -1,0 +1,1 @@
+"""`make demo`, and the example of a downstream node."""

@@ -1,0 +1,35 @@
+from pathlib import Path
+from xml.etree import ElementTree
+
+from setuptools import find_packages, setup
+
+HERE = Path(__file__).parent
+MANIFEST = ElementTree.parse(HERE / "package.xml")
+NAME = "uw_omni_depth"
+REQUIREMENTS = (HERE / "requirements.txt").read_text().splitlines()
+
+setup(
+    name=NAME,
+    version=MANIFEST.findtext("version"),
+    description=MANIFEST.findtext("description"),
+    license=MANIFEST.findtext("license"),
+    python_requires=">=3.10",
+    packages=find_packages(include=[NAME, f"{NAME}.*"]),
+    package_data={f"{NAME}.model": ["*.safetensors"], f"{NAME}.report": ["*.html"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        (f"share/{NAME}/launch", ["launch/depth.launch.py"]),
+        (f"share/{NAME}/config", ["config/depth.yaml", "config/depth.rviz"]),
+    ],
+    install_requires=[line for line in REQUIREMENTS if not line.startswith("#")],
+    extras_require={"test": ["pytest"]},
+    zip_safe=False,
+    entry_points={
+        "console_scripts": [
+            f"omni_depth_node = {NAME}.nodes.omni_depth:main",
+            f"replay_node = {NAME}.nodes.replay:main",
+            f"uw-omni-depth = {NAME}.cli.main:main",
+        ]
+    },
+)

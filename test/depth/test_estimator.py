@@ -1,0 +1,115 @@
+import cv2
+import numpy as np
+import pytest
+
+from test.scenes import dual_fisheye, relative_difference, turned
+from training.reef.vehicle import attitude
+from uw_omni_depth.depth.camera import identify
+from uw_omni_depth.depth.estimator import DepthEstimator
+from uw_omni_depth.errors import InputError
+from uw_omni_depth.evaluation.comparison import baselines
+from uw_omni_depth.evaluation.metrics import score
+from uw_omni_depth.geometry.projections import Equirectangular, Pinhole, pixel_weights
+from uw_omni_depth.geometry.resizing import resize
+from uw_omni_depth.settings import Camera, Settings
+
+
+@pytest.mark.parametrize(
+    ("projection", "size", "rotation"),
+    [
+        (Equirectangular(), (1024, 512), attitude(0, 0, 0)),
+        (Equirectangular(), (1024, 512), attitude(70, 15, -12)),
+        (Pinhole.from_hfov(75, 4 / 3), (512, 384), attitude(30, 25, 0)),
+    ],
+)
+def test_the_shipped_weights_beat_the_blind_baselines(estimator, scene, projection, size, rotation):
+    picture, truth = scene.photograph(projection, size, rotation)
+    ranges = cv2.resize(estimator(picture, projection).range, size, interpolation=cv2.INTER_NEAREST)
+    weights = pixel_weights(projection, *size)
+    solid = np.where(np.isfinite(ranges), truth, np.nan)
+    blind = min(score(guess, solid, weights).abs_rel for guess in baselines(*size[::-1]).values())
+    assert score(ranges, solid, weights).abs_rel < min(0.2, 0.6 * blind)
+    assert np.isinf(ranges[truth < 6]).mean() < 0.02
+    assert np.isinf(ranges[np.isinf(truth)]).mean() > 0.85
+
+
+def test_the_median_by_solid_angle_is_one(estimator, scene):
+    ranges = estimator(scene.picture).range
+    solid = np.isfinite(ranges)
+    nearer = np.average(
+        ranges[solid] < 1, weights=pixel_weights(Equirectangular(), 512, 256)[solid]
+    )
+    assert nearer == pytest.approx(0.5, abs=0.01)
+
+
+@pytest.mark.parametrize("width", [640, 1920, 5760])
+def test_any_size_gives_the_same_depth(estimator, scene, width):
+    other = estimator(resize(scene.picture, (width, width // 2)))
+    assert other.range.shape == other.colour.shape[:2] == (256, 512)
+    assert relative_difference(other.range, estimator(scene.picture).range) < 0.05
+
+
+def test_a_result_is_not_overwritten_by_the_next(estimator, scene):
+    first = estimator(scene.picture)
+    kept = first.range.copy(), first.colour.copy()
+    estimator(turned(scene.picture, 90))
+    np.testing.assert_array_equal(first.range, kept[0])
+    np.testing.assert_array_equal(first.colour, kept[1])
+
+
+@pytest.mark.parametrize("colour", [(0, 0, 0), (255, 255, 255), (20, 90, 120)])
+def test_a_blank_picture_is_unknown_not_clear(estimator, colour):
+    noise = np.random.default_rng(0).normal(0, 3, (256, 512, 3))
+    depth = estimator(np.clip(colour + noise, 0, 255).astype(np.uint8))
+    assert np.isnan(depth.range).all()
+    assert len(depth.points()) == 0
+
+
+@pytest.mark.parametrize("level", [0, 255])
+def test_exactly_a_clipped_region_is_unknown(estimator, scene, level):
+    picture = np.clip(resize(scene.picture, (512, 256)), 10, 245)
+    picture[131:200, 43:150] = level
+    np.testing.assert_array_equal(np.isnan(estimator(picture).range), picture[..., 0] == level)
+
+
+def test_a_cropped_panorama_keeps_its_latitudes(estimator, scene):
+    cropped = DepthEstimator(Settings(camera=Camera(vfov_deg=157.5)))(scene.picture[32:-32])
+    assert np.isnan(cropped.range[:16]).all()
+    assert np.isnan(cropped.range[-16:]).all()
+    assert relative_difference(cropped.range, estimator(scene.picture).range) < 0.06
+
+
+@pytest.mark.parametrize(
+    ("shape", "camera", "message"),
+    [
+        ((90, 160), {}, r"1\.78:1 is not a panorama.*camera\.hfov_deg"),
+        ((90, 160), {"projection": "equirectangular"}, r"camera\.vfov_deg"),
+        ((90, 160), {"projection": "pinhole"}, r"needs camera\.hfov_deg"),
+        ((80, 160), {"hfov_deg": 60}, r"either kind: set camera\.projection"),
+        ((20, 900), {"hfov_deg": 60}, "past the limit"),
+        ((1, 2), {}, "too small"),
+    ],
+)
+def test_an_unclear_camera_is_never_guessed(shape, camera, message):
+    with pytest.raises(InputError, match=message):
+        identify(np.zeros((*shape, 3), np.uint8), Camera(**camera))
+
+
+def test_a_calibration_beats_the_field_of_view():
+    picture, calibrated = np.zeros((90, 160, 3), np.uint8), Pinhole(0.7, 1.2, 0.45, 0.5)
+    assert identify(picture, Camera(hfov_deg=60)) == Pinhole.from_hfov(60, 16 / 9)
+    assert identify(picture, Camera(hfov_deg=60), calibrated) == calibrated
+
+
+@pytest.mark.parametrize("brightness", [1, 0.2])
+def test_a_dual_fisheye_is_not_taken_for_a_panorama(scene, brightness):
+    with pytest.raises(InputError, match="dual fisheye"):
+        identify((dual_fisheye(scene.picture) * brightness).astype(np.uint8), Camera())
+
+
+def test_dark_panoramas_are_not_taken_for_dual_fisheyes(scene):
+    black_poles, lamp = scene.picture.copy(), np.zeros_like(scene.picture)
+    black_poles[:80] = black_poles[-80:] = 0
+    lamp[200:420, 380:640] = scene.picture[200:420, 380:640]
+    for picture in (black_poles, lamp, turned(lamp, 90), scene.picture // 16):
+        assert identify(picture, Camera()) == Equirectangular()

@@ -1,0 +1,73 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from test.scenes import relative_difference, turned
+from uw_omni_depth.errors import InputError
+from uw_omni_depth.geometry.projections import Equirectangular, Pinhole
+from uw_omni_depth.geometry.resizing import resize
+from uw_omni_depth.model.engine import open_engine
+from uw_omni_depth.model.storage import load_network
+from uw_omni_depth.model.torch_engine import TorchEngine
+from uw_omni_depth.model.weights import Weights
+
+CPU = torch.device("cpu")
+HAS_CUDA = torch.cuda.is_available()
+
+
+@pytest.fixture(scope="module")
+def plain():
+    return TorchEngine(load_network(Weights.open()), CPU, torch.float32)
+
+
+def assert_agree(engine, plain, picture, projection, size):
+    (ours, our_colour), (theirs, their_colour) = (
+        e(picture, projection, size) for e in (engine, plain)
+    )
+    assert ours.dtype == np.float32
+    assert ours.shape == size[::-1]
+    assert relative_difference(ours, theirs) < 0.01
+    assert (np.isinf(ours) != np.isinf(theirs)).mean() < 0.005
+    assert (np.isnan(ours) != np.isnan(theirs)).mean() < 0.005
+    assert np.abs(our_colour.astype(int) - their_colour).max() <= 2
+
+
+@pytest.mark.parametrize(
+    "device", ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not HAS_CUDA, reason="no GPU"))]
+)
+def test_the_tuned_engine_agrees_with_plain_torch(device, plain, scene):
+    engine = open_engine(Weights.open(), device)
+    panorama = resize(scene.picture, (1920, 960))
+    panorama[700:900, :300] = 0
+    for picture in (panorama, turned(panorama, 100)):
+        assert_agree(engine, plain, picture, Equirectangular(), (512, 256))
+    camera = Pinhole.from_hfov(70, 4 / 3)
+    assert_agree(engine, plain, scene.photograph(camera, (640, 480))[0], camera, (256, 192))
+
+
+def test_the_shipped_weights_survive_half_precision(plain, scene):
+    half = TorchEngine(load_network(Weights.open()).for_inference(), CPU, torch.float16)
+    assert_agree(half, plain, scene.picture, Equirectangular(), (256, 128))
+
+
+@pytest.mark.skipif(HAS_CUDA, reason="has a GPU")
+def test_cuda_without_a_gpu_is_an_error():
+    with pytest.raises(InputError, match=r"no CUDA device.*auto or cpu"):
+        open_engine(Weights.open(), "cuda")
+
+
+def test_a_run_uses_no_network_no_ros_and_no_telemetry():
+    program = """
+import sys
+calls = []
+watched = ("socket.connect", "socket.getaddrinfo")
+sys.addaudithook(lambda event, _: event in watched and calls.append(event))
+import uw_omni_depth.cli.evaluate, uw_omni_depth.cli.run
+uw_omni_depth.cli.run.DepthEstimator().warm_up()
+loaded = [name for name in ("openvino_telemetry", "rclpy", "training") if sys.modules.get(name)]
+assert not calls and not loaded, (calls, loaded)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -1,0 +1,66 @@
+from copy import deepcopy
+
+import pytest
+import torch
+
+from uw_omni_depth.geometry.projections import Equirectangular, Pinhole
+from uw_omni_depth.model.fcrn import SphericalFcrn
+from uw_omni_depth.model.spec import SIZES, ModelSpec, Preprocessing, geometry_channels
+
+
+def random_network(size):
+    torch.manual_seed(0)
+    network = SphericalFcrn(ModelSpec(architecture=SIZES[size])).eval().requires_grad_(False)
+    for layer in network.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            for values in (layer.weight, layer.bias, layer.running_mean):
+                values.uniform_(-0.5, 0.5)
+            layer.running_var.uniform_(0.5, 2)
+    return network
+
+
+def run(network, picture, projection):
+    geometry = torch.tensor(geometry_channels(projection, picture.shape[3], picture.shape[2]))
+    return network(picture, geometry[None], projection.wraps)
+
+
+@pytest.mark.parametrize("size", SIZES)
+def test_a_panorama_has_no_seam(size):
+    network, picture = random_network(size), torch.rand(1, 3, 64, 128)
+    output = run(network, picture, Equirectangular())
+    assert output.shape == (1, 2, 64, 128)
+    assert output.std(3).min() > 1e-3
+    turned = run(network, picture.roll(32, 3), Equirectangular())
+    torch.testing.assert_close(turned, output.roll(32, 3), atol=1e-4, rtol=1e-4)
+
+
+def test_a_pinhole_frame_does_not_wrap_and_its_field_of_view_counts():
+    network, picture = random_network("onboard"), torch.rand(1, 3, 64, 128)
+    narrow = run(network, picture, Pinhole.from_hfov(40, 2))
+    assert (narrow - run(network, picture, Pinhole.from_hfov(100, 2))).abs().mean() > 1e-4
+    turned = run(network, picture.roll(32, 3), Pinhole.from_hfov(40, 2))
+    assert (turned - narrow.roll(32, 3)).abs().mean() > 1e-3
+
+
+def test_folding_matches_batch_normalisation():
+    stem, picture = random_network("onboard").stem, torch.rand(2, 3, 32, 32)
+    expected = stem.norm(torch.nn.functional.conv2d(picture, stem.conv.weight, None, 2, 3))
+    folded = deepcopy(stem)
+    folded.fold_norm()
+    for layer in (stem, folded):
+        torch.testing.assert_close(layer(picture), expected, atol=1e-5, rtol=1e-5)
+
+
+def test_the_papers_size_has_resnet50s_encoder():
+    network = SphericalFcrn(ModelSpec(architecture=SIZES["resnet50"]))
+    encoder = [*network.stem.parameters(), *network.stages.parameters()]
+    assert sum(p.numel() for p in encoder) == 25_557_032 - (
+        2048 * 1000 + 1000
+    )  # less its classifier
+
+
+@pytest.mark.parametrize("aspect", [0.25, 9 / 16, 1, 4 / 3, 1.6, 16 / 9, 4])
+def test_pinhole_sizes_keep_the_shape(aspect):
+    width, height = Preprocessing().input_size(Pinhole(1, 1), aspect)
+    assert width % 32 == height % 32 == 0
+    assert width / height == pytest.approx(aspect, rel=0.16)

@@ -1,0 +1,82 @@
+import pickle
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+
+from uw_omni_depth.errors import InputError
+from uw_omni_depth.geometry.projections import Equirectangular
+from uw_omni_depth.model.fcrn import SphericalFcrn
+from uw_omni_depth.model.spec import Architecture, ModelSpec, Preprocessing, geometry_channels
+from uw_omni_depth.model.storage import load_network, save_network
+from uw_omni_depth.model.weights import SHIPPED, Weights, metadata
+
+# A tiny network in format 1. It never changes: every later release must read it as this one does.
+FORMAT_1 = Path(__file__).with_name("format_1.safetensors")
+TINY = ModelSpec(
+    architecture=Architecture(
+        block="basic",
+        stem_width=4,
+        encoder_depths=(1, 1, 1, 1),
+        encoder_widths=(4, 8, 8, 8),
+        inner_widths=(4, 4, 4, 4),
+        decoder_widths=(4, 4, 4, 4),
+    ),
+    preprocessing=Preprocessing(mean=(0.5, 0.4, 0.3), panorama_height=64),
+)
+
+
+def probe(network):
+    picture = (torch.arange(3 * 64 * 128) * 37 % 101 / 100).view(1, 3, 64, 128)
+    geometry = torch.tensor(geometry_channels(Equirectangular(), 128, 64))[None]
+    return network(picture, geometry, True)[0, :, 5::40, 3::70].flatten().tolist()
+
+
+def test_the_shipped_file_is_small_and_loads():
+    assert SHIPPED.stat().st_size <= 15_000_000
+    assert not load_network(Weights.open()).training
+
+
+def test_a_file_carries_its_architecture_and_preprocessing(tmp_path):
+    torch.manual_seed(0)
+    network = SphericalFcrn(TINY).eval()
+    save_network(network, tmp_path / "tiny.safetensors")
+    loaded = load_network(Weights.open(tmp_path / "tiny.safetensors"))
+    assert loaded.spec == TINY
+    assert probe(loaded) == pytest.approx(probe(network), abs=2e-3)
+
+
+def test_format_1_keeps_its_meaning():
+    expected = [0.7937, 0.734, 0.5688, 0.4414, -0.5064, 0.3013, 0.1395, 0.3004]
+    assert probe(load_network(Weights.open(FORMAT_1))) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("tensors", "header", "cause"),
+    [
+        ({"head.conv.bias": None}, {}, "head.conv.bias does not fit"),
+        ({"extra": torch.ones(1)}, {}, "extra does not fit"),
+        ({"head.conv.bias": torch.ones(3)}, {}, "head.conv.bias does not fit"),
+        ({"head.conv.bias": torch.tensor([0, torch.nan])}, {}, "not finite"),
+        ({}, {"format_version": "2"}, "version is 2 and this release reads 1"),
+        ({}, {"format": "pt"}, "other program"),
+        ({}, {"spec": "{}"}, "architecture"),
+    ],
+)
+def test_loading_is_strict(tmp_path, tensors, header, cause):
+    changed = {k: v for k, v in (load_file(FORMAT_1) | tensors).items() if v is not None}
+    save_file(changed, tmp_path / "w.safetensors", metadata(TINY) | header)
+    with pytest.raises(InputError, match=cause):
+        load_network(Weights.open(tmp_path / "w.safetensors"))
+
+
+@pytest.mark.parametrize(
+    "content", [None, b"", pickle.dumps({"a": 1}), FORMAT_1.read_bytes()[:-9]], ids=range(4)
+)
+def test_other_files_are_refused_with_what_would_be_valid(tmp_path, content):
+    path = tmp_path / "weights.pt"
+    if content is not None:
+        path.write_bytes(content)
+    with pytest.raises(InputError, match=r"weights\.pt.*Give a \.safetensors file"):
+        Weights.open(path)

@@ -1,0 +1,110 @@
+import shutil
+import signal
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from test.nodes.harness import ranges_of
+from test.scenes import relative_difference, write_bag, write_video
+from uw_omni_depth.io.images import COMPRESSED_IMAGE, IMAGE, RawImage, content_of
+
+PICTURES = [np.full((32, 64, 3), (60 * n, 100, 200), np.uint8) for n in range(4)]
+needs_launch = pytest.mark.skipif(
+    not shutil.which("ros2"), reason="needs `ros2 launch` and a built workspace"
+)
+
+
+def write_folder(path):
+    path.mkdir()
+    for number, picture in enumerate(PICTURES):
+        Image.fromarray(picture).save(path / f"{number + 8}.png")
+    return path
+
+
+@pytest.mark.parametrize(
+    ("write", "kind"),
+    [
+        (lambda path: write_folder(path / "stills"), COMPRESSED_IMAGE),
+        (lambda path: write_video(path / "dive.mp4", PICTURES), IMAGE),
+        (
+            lambda path: write_bag(
+                path / "bag", {"/c": [RawImage.of(p, "rgb8") for p in PICTURES]}
+            ),
+            IMAGE,
+        ),
+    ],
+    ids=["folder", "video", "bag"],
+)
+def test_a_late_subscriber_gets_every_frame_in_order(vehicle, tmp_path, write, kind):
+    process = vehicle.start("replay_node", f"source:={write(tmp_path)}")
+    vehicle.spin_until(lambda: "Waiting for a subscriber" in process.output)
+    vehicle.listen("image", kind)
+    vehicle.spin_until(lambda: len(vehicle.heard["image"]) == len(PICTURES))
+    assert process.wait() == 0
+    heard = np.array([content_of(message).decode() for message in vehicle.heard["image"]], int)
+    assert np.abs(heard - PICTURES).max() <= 4
+    stamps = [m.header.stamp.sec + m.header.stamp.nanosec / 1e9 for m in vehicle.heard["image"]]
+    assert (np.diff(stamps) > 0).all()
+
+
+def test_it_loops_until_a_signal(vehicle, tmp_path):
+    vehicle.listen("image", COMPRESSED_IMAGE)
+    process = vehicle.start("replay_node", f"source:={write_folder(tmp_path / 's')}", "loop:=true")
+    vehicle.spin_until(lambda: len(vehicle.heard["image"]) > 2 * len(PICTURES))
+    process.popen.send_signal(signal.SIGTERM)
+    assert process.wait() == 0
+
+
+def test_a_missing_source_fails_at_start(vehicle):
+    process = vehicle.start("replay_node", "source:=no_such_dive")
+    assert process.wait() == 2
+    assert "no_such_dive does not exist" in process.output
+
+
+def test_the_demo_leaves_pictures_and_a_cloud(vehicle, tmp_path):
+    assert vehicle.run(sys.executable, "-m", "demo.replay_dive", tmp_path).wait() == 0
+    assert Image.open(tmp_path / "frame_000.preview.jpg").size == (512, 512)
+    assert (tmp_path / "cloud.ply").stat().st_size > 15 * 20_000
+
+
+def launch(vehicle, *arguments):
+    command = ["ros2", "launch", "uw_omni_depth", "depth.launch.py"]
+    return vehicle.run(*command, f"namespace:={vehicle.namespace}", *arguments)
+
+
+@needs_launch
+def test_launch_listens_to_the_driver_in_its_namespace(vehicle, scene, estimator):
+    content = RawImage.of(scene.picture, "rgb8")
+    vehicle.listen("depth/image")
+    process = launch(vehicle)
+    outputs = vehicle.outputs_of(vehicle.camera(content, "equirectangular/image"), content)
+    assert (
+        relative_difference(ranges_of(outputs["depth/image"]), estimator(scene.picture).range)
+        < 1e-4
+    )
+    process.popen.send_signal(signal.SIGINT)
+    assert process.wait() == 0
+    assert "finished cleanly" in process.output
+
+
+@needs_launch
+def test_launch_replays_a_source_with_a_parameter_file(vehicle, scene, tmp_path):
+    video = write_video(
+        tmp_path / "dive #1: 'bow'.mp4", [scene.picture[100:400, 300:700].copy()] * 3
+    )
+    (tmp_path / "p.yaml").write_text("omni_depth_node: {ros__parameters: {camera.hfov_deg: 80}}")
+    vehicle.listen("depth/image")
+    launch(vehicle, f"source:={video}", f"params_file:={tmp_path / 'p.yaml'}", "loop:=true")
+    assert ranges_of(vehicle.spin_until(lambda: vehicle.heard["depth/image"])[0]).shape == (
+        192,
+        256,
+    )
+
+
+@needs_launch
+def test_launch_ends_when_a_node_fails(vehicle):
+    process = launch(vehicle, "source:=no_such_dive")
+    process.wait()
+    assert "no_such_dive does not exist" in process.output

@@ -1,0 +1,54 @@
+import pytest
+import torch
+
+from training.batches import Truth
+from training.losses import (
+    gradient_matching,
+    scale_invariant_l1,
+    smoothness,
+    total_loss,
+    water_loss,
+)
+from uw_omni_depth.geometry.projections import Equirectangular, pixel_weights
+
+WEIGHTS = torch.tensor(pixel_weights(Equirectangular(), 64, 32))[None]
+
+
+def bump(row, column=20):
+    error = torch.zeros(1, 32, 64)
+    error[0, row, column] = 1
+    return error
+
+
+def test_scale_costs_nothing():
+    error = torch.full((1, 32, 64), 3.0)
+    assert scale_invariant_l1(error, WEIGHTS) + gradient_matching(error, WEIGHTS, True) < 1e-6
+
+
+@pytest.mark.parametrize("loss", [scale_invariant_l1, lambda *maps: smoothness(*maps, wrap=True)])
+def test_a_pixel_counts_by_its_solid_angle(loss):
+    ratio = loss(bump(3), WEIGHTS) / loss(bump(16), WEIGHTS)
+    assert ratio.item() == pytest.approx((WEIGHTS[0, 3, 0] / WEIGHTS[0, 16, 0]).item(), rel=0.01)
+
+
+def test_a_slope_is_smooth_except_across_a_panoramas_seam():
+    slope = torch.arange(64.0).expand(1, 32, 64)
+    assert smoothness(slope, WEIGHTS, wrap=False) == 0
+    assert smoothness(slope, WEIGHTS, wrap=True) > 1
+
+
+def test_calling_rock_water_costs_more_than_the_reverse():
+    ones = torch.ones(1, 32, 64)
+    rock, water = (Truth(ones, label * ones, WEIGHTS) for label in (0, 1))
+    assert water_loss(3 * ones, rock) > 1.2 * water_loss(-3 * ones, water)
+
+
+def test_unknown_truth_teaches_nothing():
+    unknown = torch.full((1, 32, 64), torch.nan)
+    partly = unknown.clone()
+    partly[:, 16:] = 0
+    output = torch.randn(1, 2, 32, 64, generator=torch.manual_seed(0), requires_grad=True)
+    total_loss(output, Truth(partly, partly, WEIGHTS), wrap=True).backward()
+    assert output.grad[:, :, :16].abs().max() < 1e-6
+    assert output.grad[:, :, 16:].abs().mean() > 1e-4
+    assert total_loss(output, Truth(unknown, unknown, WEIGHTS), wrap=True) < 1e-3
