@@ -1,5 +1,5 @@
 PYTHON ?= python3
-BIN := .venv/bin
+RUN := .venv/bin/python -m
 READY := .venv/ready-$(or $(ROS_DISTRO),no-ros)
 
 # DDS multicasts to the whole network unless told otherwise. Humble has the older switch.
@@ -14,13 +14,13 @@ export PYTEST_DISABLE_PLUGIN_AUTOLOAD := 1
 .PHONY: demo test setup
 
 demo: $(READY)
-	$(BIN)/python -m demo.replay_dive
+	$(RUN) demo.replay_dive
 
 test: $(READY)
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	$(BIN)/mypy
-	$(BIN)/pytest
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+	$(RUN) pytest
 
 setup: $(READY)
 

@@ -1,13 +1,13 @@
 """A scene whose layout the tests know, and ways to save it as users would."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import av
 import numpy as np
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
-from training.dive import SENSOR
+from training.dive import SENSOR, clear_water
 from training.reef import shapes
 from training.reef.mesh import sheet
 from training.reef.renderer import Renderer
@@ -65,16 +65,7 @@ class Scene:
 
 def boulder_scene():
     rng = np.random.default_rng(1)
-    absorption = np.array([0.3, 0.06, 0.04], np.float32).reshape(3, 1, 1)
-    water = replace(
-        Water.random(rng),
-        absorption=absorption,
-        scattering=0.12,
-        backscatter=0.2,
-        daylight=1,
-        lamp=0,
-        cover=5,
-    )
+    water = clear_water(rng, scattering=0.14, cover=5)
     return Scene(Renderer(BoulderReef(rng), rng), water)
 
 

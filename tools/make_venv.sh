@@ -20,6 +20,8 @@ if find_spec("torch") is None:
     print(open("constraints.txt").read())
 PYTHON
   extra=(-c .venv/constraints.txt)
+  # Ubuntu 22.04's pip lets the system's old setuptools into its builds.
+  .venv/bin/python -m pip install --quiet 'pip>=23'
 else
   extra=(-c constraints.txt -r requirements-ros.txt)
 fi

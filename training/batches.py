@@ -8,6 +8,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from training.examples import Example, Size, rendered_example
+from training.hard_cases import with_hard_cases
 from training.photos import Cutout
 from training.recipe import BatchPlan
 from training.render_set import RenderSet
@@ -62,7 +63,7 @@ class BatchSource:
     preprocessing: Preprocessing
     device: torch.device
 
-    def draw(self, plan: BatchPlan, rng: Generator) -> Batch:
+    def draw(self, plan: BatchPlan, rng: Generator, hard_cases: bool = False) -> Batch:
         if plan.kind == "panoramas":
             views, size = self.renders.panoramas, self._panorama_size()
         else:
@@ -75,6 +76,8 @@ class BatchSource:
             return self._draw_photos(plan.size, size, rng)
         chosen = rng.integers(len(views), size=plan.size)
         examples = [rendered_example(views[i], self.cutouts, rng, size) for i in chosen]
+        if hard_cases and plan.kind == "panoramas":
+            examples = [with_hard_cases(example, self.cutouts, rng) for example in examples]
         return Batch.of(examples, self.device)
 
     def _draw_photos(self, count: int, size: Size, rng: Generator) -> Batch:

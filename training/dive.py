@@ -31,6 +31,19 @@ SENSOR = Sensor(
 )
 
 
+def clear_water(rng: np.random.Generator, scattering: float, cover: float) -> Water:
+    """Blue water by day, under a random surface."""
+    return replace(
+        Water.random(rng),
+        absorption=np.array([0.25, 0.055, 0.025], np.float32).reshape(3, 1, 1),
+        scattering=scattering,
+        backscatter=0.2,
+        daylight=1,
+        lamp=0,
+        cover=cover,
+    )
+
+
 def write_dive(path: Path, seed: int, frames: int, height: int) -> None:
     """A vehicle crosses a reef in clear, shallow water, rolling and pitching as it goes."""
     if path.suffix != ".mp4" or frames < 1 or height < 16 or height % 2 or seed < 0:
@@ -39,16 +52,7 @@ def write_dive(path: Path, seed: int, frames: int, height: int) -> None:
         )
     rng = generator(seed, Stream.DIVE)
     renderer = Renderer(Reef(rng), rng)
-    absorption = np.array([0.25, 0.055, 0.025], np.float32).reshape(3, 1, 1)
-    water = replace(
-        Water.random(rng),
-        absorption=absorption,
-        scattering=0.07,
-        backscatter=0.2,
-        daylight=1,
-        lamp=0,
-        cover=2,
-    )
+    water = clear_water(rng, scattering=0.07, cover=2)
     track = np.outer((np.arange(frames) - frames / 2) * SPEED / RATE, (1.0, 0, 0))
     track[:, 2] = renderer.reef.terrain.height(*track.T[:2]).max() + CLEARANCE
     while min(map(renderer.clearance, track)) < CLEARANCE:

@@ -82,8 +82,7 @@ def _paste(view: View, cutout: Cutout, rng: Generator) -> None:
     left = int(rng.integers(width - across))
     top = int(rng.uniform(0.1, 0.75) * (height - down))
     rows, columns = slice(top, top + down), slice(left, left + across)
-    layers = np.dstack([cutout.picture, cutout.mask * np.uint8(255)])
-    layers = cv2.resize(layers, (across, down), interpolation=cv2.INTER_AREA)
+    layers = cutout.rgba((across, down))
     mask = layers[..., 3] > 140
     if not mask.any():
         return

@@ -27,6 +27,10 @@ class Cutout:
     picture: Picture
     mask: Mask
 
+    def rgba(self, size: tuple[int, int]) -> Picture:
+        layers = np.dstack([self.picture, self.mask * np.uint8(255)])
+        return cv2.resize(layers, size, interpolation=cv2.INTER_AREA)
+
 
 def load_photos(folder: Path) -> list[Photo]:
     masks = sorted(folder.glob("*.classes.png"))

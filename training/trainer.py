@@ -82,7 +82,8 @@ class Trainer:
         )
 
     def _loss(self, step: int, job: int, plan: BatchPlan) -> Tensor:
-        batch = self._source.draw(plan, generator(self._recipe.seed, Stream.BATCH, step, job))
+        rng = generator(self._recipe.seed, Stream.BATCH, step, job)
+        batch = self._source.draw(plan, rng, step >= self._recipe.learning.hard_cases_from)
         output = self.network(batch.pictures, batch.geometry, batch.wrap)
         return plan.weight * total_loss(output, batch.truth, batch.wrap)
 

@@ -6,6 +6,8 @@ import pytest
 from test.scenes import ALTITUDE, relative_difference
 from training.dive import write_dive
 from training.examples import Example
+from training.hard_cases import with_hard_cases
+from training.photos import Cutout
 from training.reef.mesh import box, sheet, sphere, tube
 from training.reef.renderer import Renderer
 from training.reef.scene import Reef
@@ -116,3 +118,16 @@ def test_a_dive_is_a_moving_panorama(tmp_path):
     first, _, last = (entry.frame.content.decode() for entry in read_source(tmp_path / "dive.mp4"))
     assert first.shape == (32, 64, 3)
     assert 0 < np.abs(first.astype(int) - last).mean() < first.std()
+
+
+def test_hard_cases_never_call_a_solid_thing_water(scene):
+    water = np.isinf(scene.truth).astype(np.float32)
+    log_range = np.log(np.where(water, np.nan, scene.truth))
+    example = Example(scene.picture, Equirectangular(), log_range, water).resized((256, 128))
+    fish = [Cutout(scene.picture[:20, :40], np.ones((20, 40), bool))]
+    results = [with_hard_cases(example, fish, np.random.default_rng(seed)) for seed in range(12)]
+    assert any((result.water < example.water).any() for result in results)
+    for result in results:
+        assert (result.water <= example.water).all()
+        kept = np.isfinite(result.log_range)
+        np.testing.assert_array_equal(result.log_range[kept], example.log_range[kept])

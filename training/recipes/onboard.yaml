@@ -24,6 +24,7 @@ learning:
     - {kind: pinholes, size: 3}
     - {kind: panoramas, size: 1, weight: 0.6}
     - {kind: panoramas, size: 1, weight: 0.6}
+  hard_cases_from: 1600             # the step from which panoramas get glare, fog and silhouettes
   learning_rate: 0.001
   pretrained_rate_share: 1.0        # of learning_rate; these ImageNet kernels are large, so it is gentle
   frozen_stages: 1                  # with the stem; spares a third of the work
