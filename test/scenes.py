@@ -16,6 +16,7 @@ from training.reef.vehicle import LEVEL
 from training.water import Water
 from uw_omni_depth.geometry.projections import Equirectangular
 from uw_omni_depth.io.frame import Frame
+from uw_omni_depth.io.images import CAMERA_INFO
 from uw_omni_depth.io.messages import Messages
 
 ALTITUDE = 1.5
@@ -95,9 +96,15 @@ def dual_fisheye(panorama, side=256):
     return np.hstack(lenses)
 
 
-def write_bag(path, topics, storage=StoragePlugin.MCAP):
-    """`topics` maps each name to image contents, stamped 100 s, 100.1 s and so on."""
+def write_bag(path, topics, storage=StoragePlugin.MCAP, camera_info=None):
+    """`topics` maps each name to image contents, stamped 100 s, 100.1 s and so on.
+
+    `camera_info` is a serialized message.
+    """
     with Writer(path, version=8, storage_plugin=storage) as bag:
+        if camera_info:
+            connection = bag.add_connection("/camera_info", CAMERA_INFO, typestore=STORE)
+            bag.write(connection, 101 * 10**9, camera_info)  # after the frames
         for topic, contents in topics.items():
             connection = bag.add_connection(topic, contents[0].message_type, typestore=STORE)
             for number, content in enumerate(contents):

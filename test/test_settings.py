@@ -92,6 +92,7 @@ def test_the_namespace_chooses_between_cameras(tmp_path):
         ("device: cpu", "outside `ros__parameters`"),
         ("omni_node: {ros__parameters: {device: cpu}}", "no section for omni_depth_node"),
         ("a: [1", "line 1"),
+        ("/**: {ros__parameters: {camera: {a: 1}, camera: {b: 2}}}", "`camera` is repeated"),
         ("a: &a {b: *a}", "nested"),
         ("a: !!python/name:os.getcwd", "constructor"),
     ],

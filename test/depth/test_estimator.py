@@ -65,6 +65,12 @@ def test_a_blank_picture_is_unknown_not_clear(estimator, colour):
     assert len(depth.points()) == 0
 
 
+@pytest.mark.parametrize("height", [256, 960])
+def test_pure_noise_is_unknown(estimator, height):
+    noise = np.random.default_rng(0).integers(0, 256, (height, 2 * height, 3), np.uint8)
+    assert np.isnan(estimator(noise).range).all()
+
+
 @pytest.mark.parametrize("level", [0, 255])
 def test_exactly_a_clipped_region_is_unknown(estimator, scene, level):
     picture = np.clip(resize(scene.picture, (512, 256)), 10, 245)
@@ -73,7 +79,9 @@ def test_exactly_a_clipped_region_is_unknown(estimator, scene, level):
 
 
 def test_a_cropped_panorama_keeps_its_latitudes(estimator, scene):
-    cropped = DepthEstimator(Settings(camera=Camera(vfov_deg=157.5)))(scene.picture[32:-32])
+    told = DepthEstimator(Settings(camera=Camera(vfov_deg=157.5)))
+    assert relative_difference(told(scene.picture).range, estimator(scene.picture).range) < 1e-4
+    cropped = told(scene.picture[32:-32])
     assert np.isnan(cropped.range[:16]).all()
     assert np.isnan(cropped.range[-16:]).all()
     assert relative_difference(cropped.range, estimator(scene.picture).range) < 0.06

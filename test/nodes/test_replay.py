@@ -5,10 +5,12 @@ import sys
 import numpy as np
 import pytest
 from PIL import Image
+from rclpy.serialization import serialize_message
+from sensor_msgs.msg import CameraInfo
 
 from test.nodes.harness import ranges_of
 from test.scenes import relative_difference, write_bag, write_video
-from uw_omni_depth.io.images import COMPRESSED_IMAGE, IMAGE, RawImage, content_of
+from uw_omni_depth.io.images import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, RawImage, content_of
 
 PICTURES = [np.full((32, 64, 3), (60 * n, 100, 200), np.uint8) for n in range(4)]
 needs_launch = pytest.mark.skipif(
@@ -47,6 +49,19 @@ def test_a_late_subscriber_gets_every_frame_in_order(vehicle, tmp_path, write, k
     assert np.abs(heard - PICTURES).max() <= 4
     stamps = [m.header.stamp.sec + m.header.stamp.nanosec / 1e9 for m in vehicle.heard["image"]]
     assert (np.diff(stamps) > 0).all()
+
+
+def test_a_bags_calibration_is_replayed_with_it(vehicle, tmp_path):
+    p = [50.0, 0.0, 31.0, 0.0, 0.0, 52.0, 15.0, 0.0, 0.0, 0.0, 1.0, 0.0]
+    info = serialize_message(CameraInfo(width=64, height=32, p=p))
+    bag = write_bag(
+        tmp_path / "bag", {"/image": [RawImage.of(PICTURES[0], "rgb8")]}, camera_info=info
+    )
+    vehicle.listen("image", IMAGE)
+    vehicle.listen("camera_info", CAMERA_INFO)
+    vehicle.start("replay_node", f"source:={bag}", "loop:=true")
+    heard = vehicle.spin_until(lambda: vehicle.heard["camera_info"])[0]
+    assert (heard.width, heard.height, list(heard.p)) == (64, 32, p)
 
 
 def test_it_loops_until_a_signal(vehicle, tmp_path):

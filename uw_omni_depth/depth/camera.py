@@ -22,7 +22,7 @@ def identify(picture: Picture, camera: Camera, calibration: Pinhole | None = Non
             f"a picture of {width}x{height} is too small: {SMALLEST_SIDE} a side is the least"
         )
     lens = calibration or (Pinhole.from_hfov(camera.hfov_deg, aspect) if camera.hfov_deg else None)
-    two_to_one = abs(aspect / 2 - 1) <= ASPECT_TOLERANCE
+    two_to_one = same_shape(aspect, 2)
 
     if camera.projection == "pinhole" or (camera.projection == "auto" and lens):
         if lens is None:
@@ -49,6 +49,15 @@ def identify(picture: Picture, camera: Camera, calibration: Pinhole | None = Non
             "equirectangular"
         )
     return Equirectangular()
+
+
+def same_shape(aspect: float, other: float) -> bool:
+    return abs(aspect / other - 1) <= ASPECT_TOLERANCE
+
+
+def latitude_span(aspect: float, camera: Camera) -> float:
+    """Degrees from a panorama's top to its bottom."""
+    return 180 if same_shape(aspect, 2) else camera.vfov_deg or 180
 
 
 def shows_two_circles(picture: Picture) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from uw_omni_depth.arrays import Floats, Picture
-from uw_omni_depth.depth.camera import identify
+from uw_omni_depth.depth.camera import identify, latitude_span
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.geometry.cloud import Points, point_cloud
 from uw_omni_depth.geometry.projections import Equirectangular, Projection, pixel_weights
@@ -51,7 +51,8 @@ class DepthEstimator:
         projection = projection or identify(picture, self.settings.camera)
         aspect = picture.shape[1] / picture.shape[0]
         size = self.weights.spec.preprocessing.input_size(projection, aspect)
-        unseen = self._unseen_rows(size[1]) if projection.wraps else 0
+        span = latitude_span(aspect, self.settings.camera) if projection.wraps else 180
+        unseen = min(round(size[1] * (1 - span / 180) / 2), size[1] // 2 - 1)  # rows at each pole
         if unseen:
             band = resize(picture, (size[0], size[1] - 2 * unseen))
             picture = np.pad(band, ((unseen, unseen), (0, 0), (0, 0)), "symmetric")
@@ -71,11 +72,6 @@ class DepthEstimator:
         """Compile for panoramas now, so that the first frame is not seconds late."""
         if self.settings.camera.projection != "pinhole" and not self.settings.camera.hfov_deg:
             self(np.zeros((*self.panorama_size[::-1], 3), np.uint8), Equirectangular())
-
-    def _unseen_rows(self, height: int) -> int:
-        """At each pole of a cropped panorama."""
-        span = self.settings.camera.vfov_deg or 180
-        return min(round(height * (1 - span / 180) / 2), height // 2 - 1)
 
 
 def normalized(ranges: Floats, projection: Projection) -> Floats:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from uw_omni_depth.arrays import Floats
-from uw_omni_depth.depth.camera import ASPECT_TOLERANCE, identify
+from uw_omni_depth.depth.camera import identify, latitude_span, same_shape
 from uw_omni_depth.depth.estimator import DepthEstimator
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.evaluation.dataset import MeasuredFrame
@@ -31,13 +31,13 @@ def score_frame(frame: MeasuredFrame, estimator: DepthEstimator) -> dict[str, Sc
         return {}
     height, width = truth.shape
     picture = read_picture(frame.picture, estimator.panorama_size)
-    if abs(picture.shape[1] / picture.shape[0] * height / width - 1) > ASPECT_TOLERANCE:
+    if not same_shape(picture.shape[1] / picture.shape[0], width / height):
         raise InputError(f"{frame.picture} and its truth, of {width}x{height}, differ in shape")
     try:
         projection = identify(picture, frame.camera or estimator.settings.camera)
     except InputError as error:
         raise InputError(f"{frame.picture}: {error}") from error
-    if projection.wraps and 0 < estimator.settings.camera.vfov_deg < 180:
+    if projection.wraps and latitude_span(width / height, estimator.settings.camera) < 180:
         raise InputError("a cropped panorama cannot be scored: pad it and its truth to 2:1")
     ranges = estimator(picture, projection).range
     # Blending would spread open water's infinity onto the solid pixels beside it.

@@ -9,8 +9,20 @@ import yaml
 from uw_omni_depth.errors import InputError
 
 LARGEST_FILE = 1024**2
-DEEPEST = 8
+DEEPEST, MOST_VALUES = 8, 20_000  # aliases let a small file unfold without end
 SECTION = "ros__parameters"
+
+
+class _NoRepeatedKeys(yaml.SafeLoader):
+    """PyYAML would let a second `camera:` block silently replace the first."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(None, None, f"`{key.value}` is repeated", key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
 
 
 def read_yaml(path: Path) -> Any:
@@ -18,8 +30,8 @@ def read_yaml(path: Path) -> Any:
         if path.stat().st_size > LARGEST_FILE:
             raise InputError(f"{path} is larger than 1 MiB, so it is not a settings file")
         with path.open("rb") as stream:
-            return yaml.safe_load(stream)
-    except (OSError, yaml.YAMLError) as error:
+            return yaml.load(stream, _NoRepeatedKeys)
+    except (OSError, RecursionError, yaml.YAMLError) as error:
         raise InputError(f"cannot read {path}: {error}") from error
 
 
@@ -30,7 +42,11 @@ def read_params_file(path: Path, node: str, namespace: str = "") -> dict[str, An
     """
     document = read_yaml(path)
     sections: dict[str, dict[str, Any]] = {}
-    for keys, value in leaves(document if isinstance(document, Mapping) else {}):
+    for count, (keys, value) in enumerate(
+        leaves(document if isinstance(document, Mapping) else {})
+    ):
+        if count == MOST_VALUES:
+            raise InputError(f"{path} has more than {MOST_VALUES} values")
         if SECTION not in keys:
             raise _wrong_layout(path, node, f"has `{'.'.join(keys)}` outside `{SECTION}`")
         split = keys.index(SECTION)

@@ -10,6 +10,7 @@ from uw_omni_depth.model.layers import wrap_longitude
 # In 8-bit levels.
 BLACK, WHITE = 4, 253
 LEAST_CONTRAST = 2.0
+NOISE = 1.7  # neighbours in pure noise differ by twice the variance, and in a scene by far less
 BLOCK = 8  # pixels; a smaller clipped patch is a shadow or a glint, which its surroundings place
 
 
@@ -28,7 +29,7 @@ class RangeModel(nn.Module):
         return ranges.masked_fill(self._blind(levels), torch.nan)
 
     def _blind(self, levels: Tensor) -> Tensor:
-        """Black and burnt-out regions, or all of a blank picture; the network would guess there."""
+        """Black and burnt-out regions, or all of a blank or noise picture: no place to guess."""
         readable = ((levels.amax(1, True) > BLACK) & (levels.amin(1, True) < WHITE)).float()
         clipped_blocks = 1 - F.max_pool2d(readable, BLOCK)
         if self.wrap:
@@ -37,5 +38,6 @@ class RangeModel(nn.Module):
         clipped = F.interpolate(nearby, scale_factor=float(BLOCK)) > readable
         # Averaging blocks first takes away sensor noise, which is no sign of a scene.
         coarse = F.avg_pool2d(levels, BLOCK)
-        contrast = (coarse - coarse.mean((2, 3), True)).square().mean((2, 3)).amax().sqrt()
-        return clipped[0, 0] | (contrast < LEAST_CONTRAST)
+        variance = (coarse - coarse.mean((2, 3), True)).square().mean((2, 3)).amax()
+        roughness = (coarse[:, :, 1:] - coarse[:, :, :-1]).square().mean((2, 3)).amax()
+        return clipped[0, 0] | (variance < LEAST_CONTRAST**2) | (roughness > NOISE * variance)

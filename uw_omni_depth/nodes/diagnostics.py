@@ -91,7 +91,10 @@ class Diagnostics:
         if now - skipped_at < RATE_WINDOW:
             return DiagnosticStatus.WARN, f"Skipping frames: {cause}"
         if self._unknown_share > MOSTLY:
-            return DiagnosticStatus.WARN, "Mostly unknown: the picture is black, burnt out or blank"
+            return (
+                DiagnosticStatus.WARN,
+                "Mostly unknown: the picture is black, burnt out, blank or noise",
+            )
         return DiagnosticStatus.OK, "Publishing" if self._listened_to else "Idle: nobody listens"
 
     def _image_topics(self) -> str:
