@@ -35,6 +35,15 @@ def one_thread_per_job() -> Iterator[Executor]:
         cv2.setNumThreads(threads[1])
 
 
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """bfloat16 where the hardware has it. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+
+
 def descend(
     pool: Executor, optimiser: Optimizer, losses: Sequence[Callable[[], Tensor]], progress: float
 ) -> list[float]:

@@ -46,7 +46,6 @@ class BatchPlan(Record):
 class Learning(Record):
     steps: PositiveInt
     batches: Annotated[tuple[BatchPlan, ...], Field(min_length=1)]
-    hard_cases_from: NonNegativeInt
     learning_rate: PositiveFloat
     pretrained_rate_share: NonNegativeFloat
     frozen_stages: Annotated[int, Field(ge=0, le=4)]

@@ -19,7 +19,7 @@ from tqdm import tqdm, trange
 from transformers import AutoModel
 
 from training.batches import BatchSource, Truth, picture_tensor
-from training.descent import descend
+from training.descent import descend, mixed_precision
 from training.examples import Example, rendered_example
 from training.losses import total_loss
 from training.photos import WATER, Photo
@@ -51,7 +51,8 @@ class Backbone:
         imagenet = Preprocessing()
         picture = picture_tensor([example.resized(self.input_size)], self._device)
         mean, std = (picture.new_tensor(v)[:, None, None] for v in (imagenet.mean, imagenet.std))
-        states = self._model((picture - mean) / std, output_hidden_states=True).hidden_states
+        with mixed_precision(self._device):
+            states = self._model((picture - mean) / std, output_hidden_states=True).hidden_states
         chosen = [states[(len(states) - 1) * (i + 1) // LAYERS] for i in range(LAYERS)]
         tokens = torch.cat([self._model.layernorm(state)[0] for state in chosen], -1)
         return tokens[-TOKENS[0] * TOKENS[1] :].view(TOKENS[1], TOKENS[0], -1).half()
@@ -129,9 +130,9 @@ def _train_head(
         )
         # Dropping whole channels stops the head leaning on the few that tell a render by its look.
         kept = (rng.random((HALF_BATCH, 1, 1, backbone.width)) > DROPOUT) / (1 - DROPOUT)
-        output = head(
-            torch.stack(features) * torch.tensor(kept, dtype=torch.float32, device=device)
-        )
+        inputs = torch.stack(features) * torch.tensor(kept, dtype=torch.float32, device=device)
+        with mixed_precision(device):
+            output = head(inputs)
         return total_loss(output, Truth.of(list(examples), device), wrap=False)
 
     steps = max(1, settings.epochs * settings.renders // (2 * HALF_BATCH))

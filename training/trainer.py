@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from training.batches import BatchSource
-from training.descent import descend
+from training.descent import descend, mixed_precision
 from training.losses import total_loss
 from training.pretrained import download_resnet, start_from_resnet
 from training.recipe import BatchPlan, Recipe
@@ -83,8 +83,9 @@ class Trainer:
 
     def _loss(self, step: int, job: int, plan: BatchPlan) -> Tensor:
         rng = generator(self._recipe.seed, Stream.BATCH, step, job)
-        batch = self._source.draw(plan, rng, step >= self._recipe.learning.hard_cases_from)
-        output = self.network(batch.pictures, batch.geometry, batch.wrap)
+        batch = self._source.draw(plan, rng, hard_cases=True)
+        with mixed_precision(self._source.device):
+            output = self.network(batch.pictures, batch.geometry, batch.wrap)
         return plan.weight * total_loss(output, batch.truth, batch.wrap)
 
     def _start_from_imagenet(self) -> int:

@@ -55,7 +55,7 @@ def recipe(tmp_path_factory):
         "pinhole_size": (128, 96),
     }
     values["teaching"] = {"backbone": str(backbone), "renders": 16, "epochs": 4}
-    values["learning"] |= {"steps": 30, "hard_cases_from": 0, "checkpoint_every": 15}
+    values["learning"] |= {"steps": 30, "checkpoint_every": 15}
     return Recipe.model_validate(values)
 
 

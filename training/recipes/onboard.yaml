@@ -14,17 +14,16 @@ rendering:
 
 teaching:                           # labels the photos with range; null trains on renders alone
   backbone: facebook/dinov2-small
-  renders: 2800
-  epochs: 8
+  renders: 3600
+  epochs: 7
 
 learning:
-  steps: 4600
+  steps: 5600
   batches:
     - {kind: photos, size: 4, weight: 1.3}
     - {kind: pinholes, size: 3}
     - {kind: panoramas, size: 1, weight: 0.6}
     - {kind: panoramas, size: 1, weight: 0.6}
-  hard_cases_from: 1600             # the step from which panoramas get glare, fog and silhouettes
   learning_rate: 0.001
   pretrained_rate_share: 1.0        # of learning_rate; these ImageNet kernels are large, so it is gentle
   frozen_stages: 1                  # with the stem; spares a third of the work
