@@ -7,6 +7,7 @@ HERE = Path(__file__).parent
 MANIFEST = ElementTree.parse(HERE / "package.xml")
 NAME = "uw_omni_depth"
 REQUIREMENTS = (HERE / "requirements.txt").read_text().splitlines()
+CONFIG = ("depth.yaml", "depth.rviz", "fastdds_large_images.xml")
 
 setup(
     name=NAME,
@@ -20,7 +21,7 @@ setup(
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
         (f"share/{NAME}/launch", ["launch/depth.launch.py"]),
-        (f"share/{NAME}/config", ["config/depth.yaml", "config/depth.rviz"]),
+        (f"share/{NAME}/config", [f"config/{name}" for name in CONFIG]),
     ],
     install_requires=[line for line in REQUIREMENTS if not line.startswith("#")],
     extras_require={"test": ["pytest"]},

@@ -19,7 +19,8 @@ import torch
 from torch import Tensor, nn
 from transformers import DepthAnythingConfig, DepthAnythingForDepthEstimation
 
-from benchmarks.timing import milliseconds, panorama
+from benchmarks.inputs import panorama
+from benchmarks.timing import milliseconds
 from uw_omni_depth.geometry.projections import Equirectangular
 from uw_omni_depth.model.device import choose_device
 from uw_omni_depth.model.engine import open_engine

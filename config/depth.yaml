@@ -6,10 +6,13 @@
     weights: ""
     # auto, cpu or cuda. auto takes CUDA if torch finds it.
     device: auto
+    # A topic to take while `image` is silent. Without image:=, the launch file fills it in.
+    fallback_image: ""
 
     camera:
-      # auto, equirectangular or pinhole. auto takes a 2:1 picture for a panorama, and another
-      # shape for a pinhole frame if its field of view is known.
+      # auto, equirectangular, dual_fisheye or pinhole. auto tells a 2:1 panorama from a dual
+      # fisheye by its corners, and takes another shape for a pinhole frame if its field of view is
+      # known. Set it for night dives, where the corners are black either way.
       projection: auto
       # A pinhole camera's horizontal field of view in water, when there is no CameraInfo.
       # A flat port narrows it by about a quarter. 0 is unset.
@@ -17,6 +20,33 @@
       # The latitudes that a panorama spans when it is not 2:1: 360 * height / width if it is
       # cropped evenly about the horizon, 180 if it is squeezed. 0 is unset.
       vfov_deg: 0.0
+      # The mounting: clockwise seen from behind (180 is upside down), and nose up.
+      roll_deg: 0.0
+      pitch_deg: 0.0
+      # A picture aligned with depth/color, black where the vehicle is in view.
+      # `uw-omni-depth mask` drafts one.
+      mask: ""
+      # Replaces the frame id in the outputs. Empty keeps the camera's.
+      frame_id: ""
+
+    # The Insta360 driver's layout. `uw-omni-depth calibrate` fits these to your camera and case.
+    fisheye:
+      format_version: 1
+      # The half of the picture that holds the front lens: left or right.
+      front: right
+      # The angle in water across one half.
+      fov_deg: 190.0
+      # Counter-clockwise turns that stand each lens upright.
+      front_turn_deg: 90.0
+      back_turn_deg: -90.0
+      # Each lens's centre, right of and below its half's middle, in picture heights.
+      front_x: 0.0
+      front_y: 0.0
+      back_x: 0.0
+      back_y: 0.0
+      # How far the back lens looks to its right of straight back, and up.
+      back_yaw_deg: 0.0
+      back_pitch_deg: 0.0
 
     scale:
       # normalized: solid surfaces have a median range of 1. These are NOT metres.

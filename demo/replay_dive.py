@@ -12,7 +12,7 @@ import rclpy
 from sensor_msgs.msg import CompressedImage, PointCloud2
 
 from uw_omni_depth.geometry.cloud import POINT
-from uw_omni_depth.io.writers import write_ply
+from uw_omni_depth.io.ply import ply_bytes
 
 DIVE = Path(__file__).with_name("dive.mp4")
 PATIENCE = 180  # seconds, for a slow machine's first start
@@ -55,7 +55,7 @@ def main(output: Path) -> int:
         old.unlink()
     for number, message in enumerate(previews):
         (output / f"frame_{number:03d}.preview.jpg").write_bytes(message.data)
-    write_ply(output / "cloud.ply", np.frombuffer(clouds[-1].data, POINT))
+    (output / "cloud.ply").write_bytes(ply_bytes(np.frombuffer(clouds[-1].data, POINT)))
     print(f"\n{len(previews)} pictures, each above its depth: {output}/frame_*.preview.jpg")
     print(f"The last cloud, of {clouds[-1].width} points: {output}/cloud.ply")
     return 0

@@ -15,15 +15,20 @@ from uw_omni_depth.io.yaml_files import read_params_file
 
 PACKAGE = "uw_omni_depth"
 CONFIG = Path(get_package_share_directory(PACKAGE)) / "config"
-DRIVER_PANORAMAS = "equirectangular/image"
+DRIVER_PANORAMAS, DRIVER_FISHEYES = "equirectangular/image", "dual_fisheye/image"
+REPLAYED = "replay/image"
 ARGUMENTS = [
-    ("image", "", f"The camera's topic (default {DRIVER_PANORAMAS}); with a bag, its topic there"),
+    (
+        "image",
+        "",
+        "The camera's topic (default: the Insta360 driver's); with a bag, its topic there",
+    ),
     ("source", "", "A bag, a video or a folder to replay in place of a camera"),
     ("loop", "false", "Replay the source for ever"),
     ("params_file", str(CONFIG / "depth.yaml"), "omni_depth_node's parameters"),
     ("namespace", "", "The namespace of every node and relative topic"),
     ("rviz", "false", "Show the cloud in RViz"),
-    ("camera_frame", "camera_frame", "The pictures' frame id, for RViz's upright view"),
+    ("frame_id", "", "Replaces the pictures' frame id in the outputs"),
 ]
 # The rotation from optical axes to x forward and z up, in which RViz orbits.
 UPRIGHT = ["--qx", "0.5", "--qy", "-0.5", "--qz", "0.5", "--qw", "0.5"]
@@ -40,6 +45,7 @@ def generate_launch_description() -> LaunchDescription:
 def _nodes(context: LaunchContext) -> list[Action]:
     given = {name: LaunchConfiguration(name).perform(context) for name, _, _ in ARGUMENTS}
     namespace = given["namespace"] or None
+    image = given["image"] or (REPLAYED if given["source"] else DRIVER_PANORAMAS)
 
     def ours(executable: str, parameters: dict[str, object]) -> Node:
         return Node(
@@ -48,7 +54,7 @@ def _nodes(context: LaunchContext) -> list[Action]:
             name=executable,
             namespace=namespace,
             parameters=[parameters] if parameters else None,
-            remappings=[("image", given["image"] or DRIVER_PANORAMAS)],
+            remappings=[("image", image)],
             output="screen",
             on_exit=_stop_on_failure,
         )
@@ -58,6 +64,10 @@ def _nodes(context: LaunchContext) -> list[Action]:
     parameters = read_params_file(params_file, "omni_depth_node", given["namespace"])
     if empty := [name for name, value in parameters.items() if value is None]:
         raise InputError(f"{params_file} gives no value for {', '.join(empty)}")
+    if not given["image"] and not given["source"]:
+        parameters["fallback_image"] = parameters.get("fallback_image") or DRIVER_FISHEYES
+    if given["frame_id"]:
+        parameters["camera.frame_id"] = given["frame_id"]
     nodes = [ours("omni_depth_node", parameters)]
     if given["source"]:
         loop = IfCondition(LaunchConfiguration("loop")).evaluate(context)
@@ -66,7 +76,8 @@ def _nodes(context: LaunchContext) -> list[Action]:
         )
     if IfCondition(LaunchConfiguration("rviz")).evaluate(context):
         # A child of the camera's frame cannot clash with the vehicle's own transforms.
-        frames = ["--frame-id", given["camera_frame"], "--child-frame-id", "depth_view"]
+        camera_frame = str(parameters.get("camera.frame_id") or "camera_frame")
+        frames = ["--frame-id", camera_frame, "--child-frame-id", "depth_view"]
         for package, executable, arguments in (
             ("tf2_ros", "static_transform_publisher", [*UPRIGHT, *frames]),
             ("rviz2", "rviz2", ["-d", str(CONFIG / "depth.rviz")]),

@@ -3,6 +3,7 @@ import os
 import pytest
 
 from test.scenes import boulder_scene
+from uw_omni_depth.cli.main import main
 
 # Before any test starts DDS, which would otherwise multicast to the whole network.
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
@@ -22,3 +23,15 @@ def estimator():
     from uw_omni_depth.depth.estimator import DepthEstimator
 
     return DepthEstimator()
+
+
+@pytest.fixture
+def one_engine(estimator, monkeypatch):
+    """Spares a test that makes its own estimators the engine's compilation."""
+    monkeypatch.setattr("uw_omni_depth.depth.estimator.open_engine", lambda *_: estimator.engine)
+
+
+@pytest.fixture
+def run(tmp_path, one_engine):
+    """`uw-omni-depth run` into tmp_path/out."""
+    return lambda *words, out="out": main(["run", *map(str, words), "-o", str(tmp_path / out)])

@@ -1,11 +1,9 @@
-"""A scene whose layout the tests know, and ways to save it as users would."""
+"""A scene whose layout the tests know."""
 
 from dataclasses import dataclass
 
-import av
+import cv2
 import numpy as np
-from rosbags.rosbag2 import StoragePlugin, Writer
-from rosbags.typesys import Stores, get_typestore
 
 from training.dive import SENSOR, clear_water
 from training.reef import shapes
@@ -15,14 +13,9 @@ from training.reef.scene import Reef
 from training.reef.vehicle import LEVEL
 from training.water import Water
 from uw_omni_depth.geometry.projections import Equirectangular
-from uw_omni_depth.io.frame import Frame
-from uw_omni_depth.io.images import CAMERA_INFO
-from uw_omni_depth.io.messages import Messages
 
 ALTITUDE = 1.5
 BOULDER_DISTANCE = 3.0
-STORE = get_typestore(Stores.ROS2_HUMBLE)
-BAG_MESSAGES = Messages(STORE.types.__getitem__, lambda data: np.frombuffer(data, np.uint8))
 
 
 class BoulderReef(Reef):
@@ -81,44 +74,35 @@ def relative_difference(a, b):
     return np.abs(a[solid] / b[solid] - 1).mean()
 
 
-def dual_fisheye(panorama, side=256):
-    """Two upright equidistant 190° circles on black."""
-    x, y = np.meshgrid(*[np.linspace(-1, 1, side)] * 2)
-    radius = np.hypot(x, y)
-    angle = radius * np.radians(95)
-    front = np.stack([np.sin(angle) * x / radius, np.sin(angle) * y / radius, np.cos(angle)], -1)
-    height, width = panorama.shape[:2]
-    lenses = []
-    for rays in (front, front * (-1, 1, -1)):
-        across, down = Equirectangular().position(rays)
-        lens = panorama[(down * (height - 1)).astype(int), (across * (width - 1)).astype(int)]
-        lenses.append(lens * (radius <= 1)[..., None])
-    return np.hstack(lenses)
+def dual_fisheye(
+    panorama,
+    side=480,
+    fov=190,
+    clear=None,
+    turns=(90, -90),
+    front="right",
+    centres=((0, 0),) * 2,
+    tilt=(0, 0),
+):
+    """Two equidistant circles on black, by default as the driver lays them out.
 
-
-def write_bag(path, topics, storage=StoragePlugin.MCAP, camera_info=None):
-    """`topics` maps each name to image contents, stamped 100 s, 100.1 s and so on.
-
-    `camera_info` is a serialized message.
+    It shares no geometry with the package. `panorama` may be a pair, one for each lens. `clear` is
+    the angle that a dive case leaves, and `tilt` the back lens's yaw and pitch.
     """
-    with Writer(path, version=8, storage_plugin=storage) as bag:
-        if camera_info:
-            connection = bag.add_connection("/camera_info", CAMERA_INFO, typestore=STORE)
-            bag.write(connection, 101 * 10**9, camera_info)  # after the frames
-        for topic, contents in topics.items():
-            connection = bag.add_connection(topic, contents[0].message_type, typestore=STORE)
-            for number, content in enumerate(contents):
-                frame = Frame(content, (1000 + number) * 10**8, "bow_camera")
-                data = STORE.serialize_cdr(BAG_MESSAGES.image(content, frame), connection.msgtype)
-                bag.write(connection, frame.stamp_ns + 5000, data)
-    return path
-
-
-def write_video(path, pictures):
-    with av.open(str(path), "w") as video:
-        stream = video.add_stream("h264", 10, {"crf": "16", "preset": "veryfast"})
-        stream.height, stream.width = pictures[0].shape[:2]
-        for picture in pictures:
-            video.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
-        video.mux(stream.encode())
-    return path
+    lenses = []
+    views = panorama if isinstance(panorama, tuple) else (panorama, panorama)
+    aims = (0, 0), (180 + tilt[0], tilt[1])
+    for view, turn, centre, (yaw, pitch) in zip(views, turns, centres, aims, strict=True):
+        x, y = np.meshgrid(*[(np.arange(side) + 0.5) / side - 0.5] * 2)
+        upright = (x - centre[0] + 1j * (y - centre[1])) * np.exp(-1j * np.radians(turn))
+        angle = np.abs(upright) * np.radians(fov)
+        sideways = np.sin(angle) * np.exp(1j * np.angle(upright))
+        pitched = (np.cos(angle) + 1j * sideways.imag) * np.exp(-1j * np.radians(pitch))
+        longitude = np.arctan2(sideways.real, pitched.real) + np.radians(yaw)
+        height, width = view.shape[:2]
+        across = (longitude / (2 * np.pi) + 0.5) % 1 * width - 0.5
+        down = np.clip((np.arcsin(pitched.imag) / np.pi + 0.5) * height - 0.5, 0, height - 1)
+        maps = across.astype(np.float32), down.astype(np.float32)
+        lens = cv2.remap(view, *maps, cv2.INTER_CUBIC, borderMode=cv2.BORDER_WRAP)
+        lenses.append(lens * (np.degrees(angle) <= (clear or fov) / 2)[..., None])
+    return np.hstack(lenses[:: 1 if front == "left" else -1])

@@ -1,5 +1,9 @@
-"""The one exception that blames the input rather than the program."""
+"""The exceptions that blame the input rather than the program."""
 
 
 class InputError(ValueError):
     """A frame, file or parameter that cannot be used. The message is written for the user."""
+
+
+class CutOff(InputError):
+    """A recording that breaks off. Everything before the damage has been read."""

@@ -16,14 +16,25 @@ def _not_a_switch(value: Any) -> Any:
     return value
 
 
+def _digits_as_number(value: Any) -> Any:
+    return int(value) if isinstance(value, str) and value.isdecimal() else value
+
+
+def _numbers_as_text(value: Any) -> Any:
+    return str(value) if type(value) is int else value
+
+
 Number = Annotated[float, BeforeValidator(_not_a_switch)]
+Turn = Annotated[Number, Field(ge=-360, le=360)]
+Tilt = Annotated[Number, Field(ge=-10, le=10)]
+Offset = Annotated[Number, Field(ge=-0.1, le=0.1)]
 
 
 class Camera(Record):
-    projection: Literal["auto", "equirectangular", "pinhole"] = Field(
+    projection: Literal["auto", "equirectangular", "dual_fisheye", "pinhole"] = Field(
         default="auto",
-        description="`auto` takes a 2:1 picture for a panorama, and another shape for a pinhole "
-        "frame if its field of view is known.",
+        description="`auto` tells a 2:1 panorama from a dual fisheye by its corners, and takes "
+        "another shape for a pinhole frame if its field of view is known.",
     )
     hfov_deg: Number = Field(
         default=0.0,
@@ -39,6 +50,61 @@ class Camera(Record):
         description="The latitudes that a panorama spans, centred on the horizon, when it is not "
         "2:1: less than 180 if cropped, 180 if squeezed. 0 is unset.",
     )
+    roll_deg: Turn = Field(
+        default=0.0,
+        description="How the camera is mounted: clockwise, seen from behind it. 180 is upside "
+        "down. A pinhole frame is turned by the nearest quarter.",
+    )
+    pitch_deg: Turn = Field(
+        default=0.0,
+        description="How a 360° camera is mounted: its front lens's angle above the horizon.",
+    )
+    mask: str = Field(
+        default="",
+        description="A picture aligned with `depth/color`. Its black parts, the hull and the "
+        "tether, become NaN.",
+    )
+    frame_id: Annotated[str, BeforeValidator(_numbers_as_text)] = Field(
+        default="", description="Replaces the frame id in the outputs. Empty keeps the camera's."
+    )
+
+    @property
+    def is_pinhole(self) -> bool:
+        return self.projection == "pinhole" or (self.projection == "auto" and self.hfov_deg > 0)
+
+
+class Fisheye(Record):
+    """The defaults are the Insta360 driver's layout."""
+
+    format_version: Annotated[Literal[1], BeforeValidator(_digits_as_number)] = Field(
+        default=1, description="Of the meaning of the `fisheye` parameters."
+    )
+    front: Literal["left", "right"] = Field(
+        default="right", description="The half of the picture that holds the front lens."
+    )
+    fov_deg: Number = Field(
+        default=190.0,
+        ge=120,
+        le=240,
+        description="The angle in water across one lens's half of the picture. Under about 184 "
+        "leaves a gap, which is NaN.",
+    )
+    front_turn_deg: Turn = Field(
+        default=90.0, description="The counter-clockwise turn that stands the front lens upright."
+    )
+    back_turn_deg: Turn = Field(default=-90.0, description="The same for the back lens.")
+    front_x: Offset = Field(
+        default=0.0,
+        description="How far right of its half's middle the front lens's centre is, in picture "
+        "heights.",
+    )
+    front_y: Offset = Field(default=0.0, description="How far below the middle it is.")
+    back_x: Offset = Field(default=0.0, description="As `fisheye.front_x`, for the back lens.")
+    back_y: Offset = Field(default=0.0, description="As `fisheye.front_y`, for the back lens.")
+    back_yaw_deg: Tilt = Field(
+        default=0.0, description="How far the back lens looks to its right of straight back."
+    )
+    back_pitch_deg: Tilt = Field(default=0.0, description="How far it looks up.")
 
 
 class Scale(Record):
@@ -65,7 +131,13 @@ class Settings(Record):
     device: Literal["auto", "cpu", "cuda"] = Field(
         default="auto", description="`auto` takes CUDA if torch finds it."
     )
+    fallback_image: str = Field(
+        default="",
+        description="A topic that the node takes while `image` is silent. Without `image:=`, the "
+        "launch file sets it to `dual_fisheye/image`.",
+    )
     camera: Camera = Camera()
+    fisheye: Fisheye = Fisheye()
     scale: Scale = Scale()
     cloud: Cloud = Cloud()
 

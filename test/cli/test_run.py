@@ -5,21 +5,11 @@ import pytest
 from PIL import Image
 from rosbags.highlevel import AnyReader
 
-from test.scenes import relative_difference, turned, write_bag, write_video
-from uw_omni_depth.cli import run as run_command
-from uw_omni_depth.cli.main import main
+from test.recordings import as_messages, cut, encode, stored_ranges, write_bag, write_video
+from test.scenes import dual_fisheye, relative_difference, turned
 from uw_omni_depth.io.images import RawImage
 from uw_omni_depth.io.messages import OUTPUTS
 from uw_omni_depth.io.pictures import jpeg_bytes
-
-
-@pytest.fixture
-def run(tmp_path, estimator, monkeypatch):
-    """Runs the command into tmp_path/out, sparing each test the engine's compilation."""
-    monkeypatch.setattr("uw_omni_depth.model.engine.open_engine", lambda *_: estimator.engine)
-    return lambda source, *options: main(
-        ["run", str(source), "-o", str(tmp_path / "out"), *options]
-    )
 
 
 def test_a_picture_gives_range_cloud_preview_and_record(run, tmp_path, scene, estimator):
@@ -79,11 +69,9 @@ def test_a_videos_frames_are_named_by_their_stamps(run, tmp_path, scene, estimat
     assert relative_difference(ranges, estimator(pictures[1]).range) < 0.05
 
 
-def test_a_bag_gives_a_bag_and_never_overwrites_one(run, tmp_path, scene, estimator, capsys):
+def test_a_bag_gives_a_bag(run, tmp_path, scene, estimator):
     source = write_bag(tmp_path / "dive", {"/cam": [RawImage.of(scene.picture, "rgb8")] * 2})
     assert run(source) == 0
-    assert run(source) == 2
-    assert "exists already" in capsys.readouterr().err
     with AnyReader([tmp_path / "out/bag"]) as bag:
         assert {name: topic.msgcount for name, topic in bag.topics.items()} == {
             f"/{t}": 2 for t in OUTPUTS
@@ -94,25 +82,13 @@ def test_a_bag_gives_a_bag_and_never_overwrites_one(run, tmp_path, scene, estima
     np.testing.assert_array_equal(image.data.view("<f4"), estimator(scene.picture).range.ravel())
 
 
-def test_an_interrupted_run_keeps_its_frames(run, tmp_path, scene, monkeypatch):
-    source = write_bag(tmp_path / "dive", {"/cam": [RawImage.of(scene.picture, "rgb8")]})
-    entries = list(run_command.read_source(source))
-
-    def one_frame_then_ctrl_c(*_):
-        yield from entries
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(run_command, "read_source", one_frame_then_ctrl_c)
-    assert run(source) == 130
-    with AnyReader([tmp_path / "out/bag"]) as bag:
-        assert bag.message_count == len(OUTPUTS)
-    assert json.loads((tmp_path / "out/run.json").read_text())["stopped_early"] == "interrupted"
-
-
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
         ([], "no frame of"),
+        (["--start", "5"], "none lies in the chosen stretch"),
+        (["--start", "5", "--end", "2"], "before --end"),
+        (["--rate", "nan"], "--rate above 0"),
         (["-p", "device=cpu"], "name:=value"),
         (["-p", "weights:=none.pt"], "no such file"),
     ],
@@ -122,3 +98,69 @@ def test_a_run_that_can_do_nothing_fails_and_writes_nothing(run, tmp_path, capsy
     assert run(tmp_path / "empty.jpg", *options) == 2
     assert cause in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "tenths"),
+    [
+        (["--rate", "2"], [0, 5, 10]),
+        (["--start", "0.7", "--end", "1"], [7, 8, 9]),
+        (["--start", "0.2", "--rate", "2.5"], [2, 6, 10]),
+    ],
+)
+@pytest.mark.parametrize("kind", ["video", "bag"])
+def test_a_stretch_and_a_rate_choose_the_frames(
+    run, tmp_path, scene, capsys, kind, options, tenths
+):
+    pictures = [scene.picture[::4, ::4].copy()] * 12
+    if kind == "video":
+        source, start = write_video(tmp_path / "dive.mp4", pictures), 0
+    else:
+        source, start = write_bag(tmp_path / "dive", {"/cam": as_messages(encode(pictures))}), 1000
+    assert run(source, "--format", "files", "--outputs", "color,range", *options) == 0
+    names = [
+        f"{(start + n) * 10**8}.{end}" for n in tenths for end in ("range.npy", "depth_color.png")
+    ]
+    assert {p.name for p in (tmp_path / "out").iterdir()} == {*names, "report.html", "run.json"}
+    assert "about 2.75MB (frames: 3)" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("form", ["files", "bag"])
+def test_repeated_stamps_lose_no_frame_and_two_runs_agree(run, tmp_path, scene, form):
+    contents = [RawImage.of(turned(scene.picture, 90 * n), "rgb8") for n in range(3)]
+    source = write_bag(tmp_path / "dive", {"/cam": contents}, step_ns=0)
+    results = []
+    for out in ("a #1?%20", "b"):
+        assert run(source, "--format", form, "--outputs", "range", out=out) == 0
+        results.append({p.name: p.read_bytes() for p in (tmp_path / out).rglob("*.*")})
+    assert results[0] == results[1]
+    assert len({ranges.tobytes() for ranges in stored_ranges(tmp_path / "b")}) == 3
+
+
+def test_a_cut_off_bag_is_read_up_to_the_damage(run, tmp_path, scene, capsys):
+    source = write_bag(tmp_path / "<i>dive", {"/<u>cam": [RawImage.of(scene.picture, "rgb8")] * 4})
+    cut(next(source.glob("*.mcap")), 0.6)
+    assert run(source) == 0
+    assert "cut off or damaged 0.1 s into the recording" in capsys.readouterr().err
+    assert len(stored_ranges(tmp_path / "out")) == 2
+    page = (tmp_path / "out/report.html").read_text("utf-8")
+    assert "Read up to the damage: &lt;i&gt;dive" in page
+    assert "<i>" not in page
+    assert "<u>" not in page
+
+
+def test_a_dark_picture_is_what_its_neighbour_was_only_in_a_sequence(run, tmp_path, scene):
+    lamp = np.zeros_like(scene.picture)
+    lamp[200:320, 700:840] = scene.picture[300:420, 380:520]
+    for name, picture in (("1.png", scene.picture), ("2.png", lamp)):
+        Image.fromarray(picture).save(tmp_path / name)
+    for out, options, frames in (("apart", [], 1), ("together", ["--sequence"], 2)):
+        assert run(tmp_path / "1.png", tmp_path / "2.png", *options, out=out) == 0
+        assert len(stored_ranges(tmp_path / out)) == frames
+
+
+def test_upright_circles_under_the_drivers_layout_draw_a_warning(run, tmp_path, scene, capsys):
+    for name, turns in (("driver", (90, -90)), ("upright", (0, 0))):
+        Image.fromarray(dual_fisheye(scene.picture, turns=turns)).save(tmp_path / f"{name}.png")
+        assert run(tmp_path / f"{name}.png", out=name) == 0
+        assert ("from one side" in capsys.readouterr().err) == (name == "upright")

@@ -2,11 +2,9 @@ import cv2
 import numpy as np
 import pytest
 
-from test.scenes import dual_fisheye, relative_difference, turned
+from test.scenes import relative_difference, turned
 from training.reef.vehicle import attitude
-from uw_omni_depth.depth.camera import identify
 from uw_omni_depth.depth.estimator import DepthEstimator
-from uw_omni_depth.errors import InputError
 from uw_omni_depth.evaluation.comparison import baselines
 from uw_omni_depth.evaluation.metrics import score
 from uw_omni_depth.geometry.projections import Equirectangular, Pinhole, pixel_weights
@@ -78,7 +76,7 @@ def test_exactly_a_clipped_region_is_unknown(estimator, scene, level):
     np.testing.assert_array_equal(np.isnan(estimator(picture).range), picture[..., 0] == level)
 
 
-def test_a_cropped_panorama_keeps_its_latitudes(estimator, scene):
+def test_a_cropped_panorama_keeps_its_latitudes(estimator, scene, one_engine):
     told = DepthEstimator(Settings(camera=Camera(vfov_deg=157.5)))
     assert relative_difference(told(scene.picture).range, estimator(scene.picture).range) < 1e-4
     cropped = told(scene.picture[32:-32])
@@ -87,37 +85,8 @@ def test_a_cropped_panorama_keeps_its_latitudes(estimator, scene):
     assert relative_difference(cropped.range, estimator(scene.picture).range) < 0.06
 
 
-@pytest.mark.parametrize(
-    ("shape", "camera", "message"),
-    [
-        ((90, 160), {}, r"1\.78:1 is not a panorama.*camera\.hfov_deg"),
-        ((90, 160), {"projection": "equirectangular"}, r"camera\.vfov_deg"),
-        ((90, 160), {"projection": "pinhole"}, r"needs camera\.hfov_deg"),
-        ((80, 160), {"hfov_deg": 60}, r"either kind: set camera\.projection"),
-        ((20, 900), {"hfov_deg": 60}, "past the limit"),
-        ((1, 2), {}, "too small"),
-    ],
-)
-def test_an_unclear_camera_is_never_guessed(shape, camera, message):
-    with pytest.raises(InputError, match=message):
-        identify(np.zeros((*shape, 3), np.uint8), Camera(**camera))
-
-
-def test_a_calibration_beats_the_field_of_view():
-    picture, calibrated = np.zeros((90, 160, 3), np.uint8), Pinhole(0.7, 1.2, 0.45, 0.5)
-    assert identify(picture, Camera(hfov_deg=60)) == Pinhole.from_hfov(60, 16 / 9)
-    assert identify(picture, Camera(hfov_deg=60), calibrated) == calibrated
-
-
-@pytest.mark.parametrize("brightness", [1, 0.2])
-def test_a_dual_fisheye_is_not_taken_for_a_panorama(scene, brightness):
-    with pytest.raises(InputError, match="dual fisheye"):
-        identify((dual_fisheye(scene.picture) * brightness).astype(np.uint8), Camera())
-
-
-def test_dark_panoramas_are_not_taken_for_dual_fisheyes(scene):
-    black_poles, lamp = scene.picture.copy(), np.zeros_like(scene.picture)
-    black_poles[:80] = black_poles[-80:] = 0
-    lamp[200:420, 380:640] = scene.picture[200:420, 380:640]
-    for picture in (black_poles, lamp, turned(lamp, 90), scene.picture // 16):
-        assert identify(picture, Camera()) == Equirectangular()
+def test_a_squeezed_panorama_is_read_once_told(estimator, scene, one_engine):
+    squeezed = DepthEstimator(Settings(camera=Camera(vfov_deg=180)))(
+        resize(scene.picture, (1024, 576))
+    )
+    assert relative_difference(squeezed.range, estimator(scene.picture).range) < 0.04

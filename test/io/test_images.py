@@ -40,10 +40,44 @@ def test_raw_encodings(layout, dtype, padding):
     np.testing.assert_array_equal(image.decode(), RGB[..., [1, 1, 1]] if layout == "mono" else RGB)
 
 
+@pytest.mark.parametrize("pattern", ["rggb", "bggr", "gbrg", "grbg"])
+def test_a_sensors_mosaic_raw_and_compressed(pattern):
+    colour = {"r": 200, "g": 120, "b": 30}
+    mosaic = np.tile(np.uint8([colour[name] for name in pattern]).reshape(2, 2), (12, 24))
+    for content in (
+        RawImage.of(mosaic, f"bayer_{pattern}8"),
+        RawImage.of(mosaic.astype("<u2") << 8, f"bayer_{pattern}16"),
+        CompressedImage(f"bayer_{pattern}8; png compressed ", saved(mosaic)),
+    ):
+        assert (content.decode() == (200, 120, 30)).all()
+
+
+Y, U, V = 81, 90, 240  # red, in ITU-R BT.601
+
+
+@pytest.mark.parametrize(
+    ("encoding", "rows"),
+    [
+        ("yuv422", [[U, Y, V, Y]] * 2),
+        ("yuv422_yuy2", [[Y, U, Y, V]] * 2),
+        ("nv12", [[Y, Y], [Y, Y], [U, V]]),
+        ("nv21", [[Y, Y], [Y, Y], [V, U]]),
+    ],
+)
+def test_yuv_with_padded_rows(encoding, rows):
+    data = np.pad(np.uint8(rows), ((0, 0), (0, 2)))
+    picture = RawImage(2, 2, encoding, 0, data.shape[1], data.tobytes()).decode()
+    assert picture.shape == (2, 2, 3)
+    assert np.abs(picture - np.array([255, 0, 0])).max() <= 2
+
+
 @pytest.mark.parametrize(
     ("label", "pixels"),
     [
         ("png", RGB),
+        ("JPG", RGB),
+        ("bgr8; jpeg compressed bgr8", RGB),
+        ("bayer_rggb8; png compressed bgr8", RGB),
         ("", RGB[..., ORDERS["rgba"]]),
         ("rgb8; png compressed bgr8", RGB),
         ("rgb8; png compressed rgb8", RGB[..., ::-1]),
@@ -88,7 +122,6 @@ def png_that_claims(width, height):
         (CompressedImage("png", saved(RGB)[:-200]), "truncated"),
         (CompressedImage("png", png_that_claims(17000, 8500)), "limit"),
         (CompressedImage("png", png_that_claims(90000, 45000)), "limit"),
-        (CompressedImage("h264", b"\0\0\0\1"), "equirectangular:=true"),
         (CompressedImage("16UC1; compressedDepth png", saved(RGB)), "no colour"),
     ],
 )

@@ -77,8 +77,9 @@ class Vehicle:
         self._processes.append(Process(command))
         return self._processes[-1]
 
-    def start(self, name, *parameters):
+    def start(self, name, *parameters, image="image"):
         options = [word for parameter in parameters for word in ("-p", parameter)]
+        options += ["-r", f"image:={image}"]
         return self.run(executable(name), "--ros-args", "-r", f"__ns:={self.namespace}", *options)
 
     def listen(self, topic, kind=None):

@@ -12,7 +12,7 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from PIL import Image
 
 from test.nodes.harness import Vehicle, points_of, ranges_of
-from test.scenes import dual_fisheye, relative_difference, turned
+from test.scenes import relative_difference, turned
 from uw_omni_depth.geometry.resizing import resize
 from uw_omni_depth.io.images import RawImage
 from uw_omni_depth.io.messages import OUTPUTS
@@ -132,7 +132,7 @@ def test_bad_frames_are_skipped_with_one_message_each(auv, scene):
         "'32SC4' is none of": RawImage.of(scene.picture, "32SC4"),
         "does not fit its 3 bytes": RawImage(512, 1024, "rgb8", 0, 3072, b"cut"),
         "is not a panorama": RawImage.of(scene.picture[:, :700], "rgb8"),
-        "dual fisheye": RawImage.of(dual_fisheye(scene.picture), "rgb8"),
+        "past the limit": RawImage(60_000, 120_000, "rgb8", 0, 360_000, b"x"),
     }
     started, refused = time.monotonic(), []
     for cause, content in bad.items():

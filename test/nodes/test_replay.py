@@ -9,7 +9,8 @@ from rclpy.serialization import serialize_message
 from sensor_msgs.msg import CameraInfo
 
 from test.nodes.harness import ranges_of
-from test.scenes import relative_difference, write_bag, write_video
+from test.recordings import as_messages, encode, write_bag, write_video
+from test.scenes import dual_fisheye, relative_difference
 from uw_omni_depth.io.images import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, RawImage, content_of
 
 PICTURES = [np.full((32, 64, 3), (60 * n, 100, 200), np.uint8) for n in range(4)]
@@ -102,6 +103,19 @@ def test_launch_listens_to_the_driver_in_its_namespace(vehicle, scene, estimator
     process.popen.send_signal(signal.SIGINT)
     assert process.wait() == 0
     assert "finished cleanly" in process.output
+
+
+@needs_launch
+def test_launch_takes_the_drivers_h264_when_there_is_no_panorama(vehicle, scene, estimator):
+    keyframe = as_messages(encode([dual_fisheye(scene.picture)]))[0]
+    camera, heard = vehicle.camera(keyframe, "dual_fisheye/image/compressed"), vehicle.heard
+    vehicle.listen("depth/image")
+    launch(vehicle, "frame_id:=keel")
+    depth = vehicle.spin_until(
+        lambda: heard["depth/image"], lambda: vehicle.send(camera, keyframe)
+    )[0]
+    assert depth.header.frame_id == "keel"
+    assert relative_difference(ranges_of(depth), estimator(scene.picture).range) < 0.06
 
 
 @needs_launch

@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from tqdm import tqdm
 
-from uw_omni_depth.cli.parameters import settings_from
+from uw_omni_depth.cli.arguments import settings_from
 from uw_omni_depth.depth.estimator import DepthEstimator
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.evaluation.comparison import mean_scores, score_frame

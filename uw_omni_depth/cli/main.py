@@ -1,6 +1,8 @@
 """`uw-omni-depth`. Commands are imported only when chosen, so that `--help` is instant."""
 
 import argparse
+import math
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -8,10 +10,14 @@ from pathlib import Path
 
 from uw_omni_depth import __version__
 from uw_omni_depth.errors import InputError
+from uw_omni_depth.offline.outputs import OUTPUTS
+
+SOURCE = "a picture, a folder, a video or a bag"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         import_module(f"uw_omni_depth.cli.{arguments.command}").main(arguments)
     except (InputError, OSError) as error:
@@ -19,6 +25,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         return 130
+    finally:
+        signal.signal(signal.SIGTERM, before)
     return 0
 
 
@@ -40,19 +48,42 @@ def _parser() -> argparse.ArgumentParser:
         metavar="YAML",
         help="a ROS 2 parameter file; -p overrides it",
     )
+    reading = argparse.ArgumentParser(add_help=False, parents=[parameters])
+    reading.add_argument("--topic", default="", help="the bag's image topic, if it has several")
+    for name, default in (("--start", 0.0), ("--end", math.inf)):
+        reading.add_argument(
+            name, type=float, default=default, metavar="S", help="seconds into the recording"
+        )
     parser = argparse.ArgumentParser(
         "uw-omni-depth", description="Depth from underwater 360° pictures, with no ROS needed."
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
 
-    run = commands.add_parser("run", parents=[parameters], help="depth for every frame of a source")
-    run.add_argument("source", type=Path, help="a picture, a folder, a video or a bag")
+    run = commands.add_parser("run", parents=[reading], help="depth for every frame of a source")
+    run.add_argument(
+        "sources",
+        nargs="+",
+        type=Path,
+        metavar="SOURCE",
+        help=f"{SOURCE}; several get a subfolder each",
+    )
     run.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     run.add_argument(
         "--format", choices=("files", "bag"), help="default: bag for a bag, else files"
     )
-    run.add_argument("--topic", default="", help="the bag's image topic, if it has several")
+    run.add_argument(
+        "--outputs",
+        type=_outputs,
+        metavar="LIST",
+        help=f"some of {','.join(OUTPUTS)}; default: all, but no color in files",
+    )
+    run.add_argument(
+        "--rate", type=float, default=math.inf, metavar="HZ", help="frames a second, at most"
+    )
+    run.add_argument(
+        "--sequence", action="store_true", help="the pictures follow one another, from one camera"
+    )
 
     evaluate = commands.add_parser(
         "evaluate", parents=[parameters], help="score the network against measured range"
@@ -61,4 +92,19 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument(
         "--json", type=Path, metavar="FILE", help="also write every frame's scores"
     )
+
+    for name, result, text in (
+        ("calibrate", "YAML", "estimate a dual fisheye's lenses from footage in water"),
+        ("mask", "PNG", "draft a mask of the hull from what stays still in footage"),
+    ):
+        command = commands.add_parser(name, parents=[reading], help=text)
+        command.add_argument("source", type=Path, help=SOURCE)
+        command.add_argument("-o", "--output", type=Path, required=True, metavar=result)
     return parser
+
+
+def _outputs(text: str) -> tuple[str, ...]:
+    chosen = set(text.replace(",", " ").split())
+    if not chosen or chosen - OUTPUTS.keys():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list from {','.join(OUTPUTS)}")
+    return tuple(name for name in OUTPUTS if name in chosen)

@@ -1,73 +1,106 @@
 """Decides which camera took a picture, and refuses to guess."""
 
-import numpy as np
+from dataclasses import dataclass
+from typing import ClassVar
 
 from uw_omni_depth.arrays import Picture
+from uw_omni_depth.depth.circles import Sight, look_for_circles
 from uw_omni_depth.errors import InputError
-from uw_omni_depth.geometry.projections import Equirectangular, Pinhole, Projection
+from uw_omni_depth.geometry.projections import Equirectangular, Pinhole, Projection, same_shape
+from uw_omni_depth.io.frame import Frame, Hint
 from uw_omni_depth.settings import Camera
 
-ASPECT_TOLERANCE = 0.02
 SMALLEST_SIDE = 16
 WIDEST_PINHOLE = 4.0  # long side over short side
 
 
-def identify(picture: Picture, camera: Camera, calibration: Pinhole | None = None) -> Projection:
-    """The projection of `picture`. `calibration` comes from CameraInfo, and beats `hfov_deg`."""
-    height, width = picture.shape[:2]
-    aspect = width / max(height, 1)
-    shape = f"a picture of {aspect:.2f}:1"
-    if min(width, height) < SMALLEST_SIDE:
-        raise InputError(
-            f"a picture of {width}x{height} is too small: {SMALLEST_SIDE} a side is the least"
-        )
-    lens = calibration or (Pinhole.from_hfov(camera.hfov_deg, aspect) if camera.hfov_deg else None)
-    two_to_one = same_shape(aspect, 2)
+@dataclass(frozen=True)
+class DualFisheye:
+    """Two lens circles side by side. The `fisheye` settings describe the lenses."""
 
-    if camera.projection == "pinhole" or (camera.projection == "auto" and lens):
-        if lens is None:
-            raise InputError("a pinhole camera needs camera.hfov_deg, or a calibrated CameraInfo")
-        if camera.projection == "auto" and (two_to_one or camera.vfov_deg):
+    wraps: ClassVar[bool] = True
+
+
+Layout = Projection | DualFisheye
+
+
+class CameraTracker:
+    """Decodes one camera's frames. A frame too dark to tell is what the last clear one was."""
+
+    def __init__(self, camera: Camera, enough: tuple[int, int] | None = None) -> None:
+        self._camera, self._enough = camera, enough
+        self._seen: Hint = None
+        self._source: object = None
+
+    def reset(self) -> None:
+        self._seen = None
+
+    def __call__(self, frame: Frame) -> tuple[Picture, Layout]:
+        picture = frame.content.decode(self._enough)
+        source = picture.shape, frame.hint, frame.frame_id, type(frame.content)
+        if source != self._source:
+            self._source, self._seen = source, None
+        lens = frame.calibration.pinhole() if frame.calibration else None
+        return picture, self.identify(picture, lens, frame.hint)
+
+    def identify(self, picture: Picture, calibration: Pinhole | None, hint: Hint) -> Layout:
+        """`calibration` comes from CameraInfo, and beats `hfov_deg`."""
+        camera, (height, width) = self._camera, picture.shape[:2]
+        if min(width, height) < SMALLEST_SIDE:
             raise InputError(
-                f"{shape} with a pinhole's field of view could be either kind: "
-                "set camera.projection to pinhole or equirectangular"
+                f"a picture of {width}x{height} is too small: {SMALLEST_SIDE} a side is the least"
             )
-        if max(aspect, 1 / aspect) > WIDEST_PINHOLE:
+        aspect = width / height
+        shape, two_to_one = f"a picture of {aspect:.2f}:1", same_shape(aspect, 2)
+        lens = calibration or (camera.hfov_deg and Pinhole.from_hfov(camera.hfov_deg, aspect))
+
+        if camera.projection == "pinhole" or (camera.projection == "auto" and lens):
+            if not lens:
+                raise InputError(
+                    "a pinhole camera needs camera.hfov_deg, or a calibrated CameraInfo"
+                )
+            if camera.projection == "auto" and (two_to_one or camera.vfov_deg):
+                raise InputError(
+                    f"{shape} with a pinhole's field of view could be either kind: "
+                    "set camera.projection to pinhole, equirectangular or dual_fisheye"
+                )
+            if max(aspect, 1 / aspect) > WIDEST_PINHOLE:
+                raise InputError(
+                    f"{shape} is past the limit for pinhole frames, {WIDEST_PINHOLE:.0f}:1"
+                )
+            return lens
+        if not two_to_one and not camera.vfov_deg and camera.projection != "dual_fisheye":
             raise InputError(
-                f"{shape} is past the limit for pinhole frames, {WIDEST_PINHOLE:.0f}:1"
+                f"{shape} is not a panorama, which is 2:1. For a pinhole camera set "
+                "camera.hfov_deg; for a cropped or squeezed panorama set camera.vfov_deg"
             )
-        return lens
-    if not two_to_one and not camera.vfov_deg:
-        raise InputError(
-            f"{shape} is not a panorama, which is 2:1. For a pinhole camera set camera.hfov_deg; "
-            "for a cropped or squeezed panorama set camera.vfov_deg"
-        )
-    if camera.projection == "auto" and shows_two_circles(picture):
-        raise InputError(
-            "the picture is a dual fisheye, not a panorama: stitch it first (the Insta360 driver "
-            "does with equirectangular:=true). If it is a panorama, set camera.projection to "
-            "equirectangular"
-        )
-    return Equirectangular()
+        kind = self._look(picture, hint) if camera.projection == "auto" else camera.projection
+        if kind == "dual_fisheye" and not two_to_one:
+            raise InputError(
+                f"{shape} cannot be stitched: a dual fisheye must be 2:1. If it is a panorama, "
+                "set camera.projection to equirectangular"
+            )
+        return DualFisheye() if kind == "dual_fisheye" else Equirectangular()
+
+    def _look(self, picture: Picture, hint: Hint) -> str:
+        sight = look_for_circles(picture)
+        if sight in (Sight.CIRCLES, Sight.LIT_CORNERS):
+            self._seen = "dual_fisheye" if sight == Sight.CIRCLES else "equirectangular"
+        if known := self._seen or hint:
+            return known
+        if sight == Sight.UNCLEAR:
+            raise InputError(
+                "the picture is too dark at its corners to tell a panorama from a dual fisheye: "
+                "set camera.projection to equirectangular or dual_fisheye"
+            )
+        return "equirectangular"  # a blank picture has no range either way
 
 
-def same_shape(aspect: float, other: float) -> bool:
-    return abs(aspect / other - 1) <= ASPECT_TOLERANCE
+def identify(picture: Picture, camera: Camera, calibration: Pinhole | None = None) -> Layout:
+    """The layout of a picture on its own."""
+    return CameraTracker(camera).identify(picture, calibration, None)
 
 
 def latitude_span(aspect: float, camera: Camera) -> float:
     """Degrees from a panorama's top to its bottom."""
     return 180 if same_shape(aspect, 2) else camera.vfov_deg or 180
-
-
-def shows_two_circles(picture: Picture) -> bool:
-    """Whether all eight corners beside two lens circles are black, in rows that are lit."""
-    rows, columns = ((np.arange(n) + 0.5) / n for n in (32, 64))
-    height, width = picture.shape[:2]
-    levels = picture[np.ix_((rows * height).astype(int), (columns * width).astype(int))].max(2)
-    down = (2 * rows - 1)[:, None]
-    radius = np.hypot(columns * 4 % 2 - 1, down)
-    corners = float(np.percentile(levels[radius > 1.15], 90))
-    # The same rows, so that a panorama's dark poles are not taken for corners.
-    inside = levels[(radius < 0.92) & (np.abs(down) > 0.6)]
-    return corners < 40 and float(np.percentile(inside, 70)) > 2 * corners + 8

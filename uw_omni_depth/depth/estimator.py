@@ -6,14 +6,17 @@ from pathlib import Path
 import numpy as np
 
 from uw_omni_depth.arrays import Floats, Picture
-from uw_omni_depth.depth.camera import identify, latitude_span
+from uw_omni_depth.depth.camera import CameraTracker, Layout, identify
+from uw_omni_depth.depth.hull_mask import HullMask
+from uw_omni_depth.depth.mounting import estimate_upright
+from uw_omni_depth.depth.stitching import source_size
+from uw_omni_depth.depth.views import view_of
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.geometry.cloud import Points, point_cloud
 from uw_omni_depth.geometry.projections import Equirectangular, Projection, pixel_weights
-from uw_omni_depth.geometry.resizing import resize
 from uw_omni_depth.geometry.statistics import weighted_median
-from uw_omni_depth.io.frame import Frame
-from uw_omni_depth.model.weights import SHIPPED, Weights
+from uw_omni_depth.model.engine import open_engine
+from uw_omni_depth.model.weights import Weights
 from uw_omni_depth.settings import Cloud, Settings
 
 UNIT_NOTICE = "Ranges are normalized, not metres: solid surfaces have a median range of 1."
@@ -35,43 +38,36 @@ class DepthEstimator:
 
     def __init__(self, settings: Settings = Settings()) -> None:  # noqa: B008 (it is immutable)
         self.settings = settings
-        self.weights = Weights.open(
-            Path(settings.weights).expanduser() if settings.weights else SHIPPED
-        )
-        # Imported only now, so that a wrong file is refused before torch's seconds of loading.
-        from uw_omni_depth.model.engine import open_engine
-
+        self.weights = Weights.named(settings.weights)
+        mask = settings.camera.mask
+        self._hull = HullMask(Path(mask).expanduser()) if mask else None
         self.engine = open_engine(self.weights, settings.device)
         self.panorama_size = self.weights.spec.preprocessing.input_size(Equirectangular(), 2)
 
-    def __call__(self, picture: Picture, projection: Projection | None = None) -> Depth:
-        """The depth of an RGB picture. Unless given, `projection` follows from the settings."""
+    def __call__(self, picture: Picture, layout: Layout | None = None) -> Depth:
+        """The depth of an RGB picture. Unless given, `layout` follows from it and the settings."""
         if picture.dtype != np.uint8 or picture.ndim != 3 or picture.shape[2] != 3:
             raise InputError(f"a picture is uint8 (H, W, 3), not {picture.dtype} {picture.shape}")
-        projection = projection or identify(picture, self.settings.camera)
-        aspect = picture.shape[1] / picture.shape[0]
-        size = self.weights.spec.preprocessing.input_size(projection, aspect)
-        span = latitude_span(aspect, self.settings.camera) if projection.wraps else 180
-        unseen = min(round(size[1] * (1 - span / 180) / 2), size[1] // 2 - 1)  # rows at each pole
-        if unseen:
-            band = resize(picture, (size[0], size[1] - 2 * unseen))
-            picture = np.pad(band, ((unseen, unseen), (0, 0), (0, 0)), "symmetric")
-        ranges, colour = self.engine(picture, projection, size)
-        if unseen:
-            for cap in (slice(unseen), slice(-unseen, None)):
-                ranges[cap], colour[cap] = np.nan, 0
-        return Depth(normalized(ranges, projection), colour, projection)
+        layout = layout or identify(picture, self.settings.camera)
+        view = view_of(picture, layout, self.settings, self.weights.spec.preprocessing)
+        aspect = 2 if layout.wraps else picture.shape[1] / picture.shape[0]
+        hull = self._hull.at(view.size, aspect) if self._hull else None
+        ranges, colour = estimate_upright(self.engine, view, self.settings.camera)
+        if view.unseen is not None:
+            ranges[view.unseen], colour[view.unseen] = np.nan, 0
+        if hull is not None:
+            ranges[hull] = np.nan
+        return Depth(normalized(ranges, view.projection), colour, view.projection)
 
-    def decode(self, frame: Frame) -> tuple[Picture, Projection]:
-        """The arguments for a call, from a frame of a topic or a recording."""
-        picture = frame.content.decode(enough=self.panorama_size)
-        lens = frame.calibration.pinhole() if frame.calibration else None
-        return picture, identify(picture, self.settings.camera, lens)
+    def tracker(self) -> CameraTracker:
+        """Turns the frames of one topic or recording into the arguments for a call."""
+        return CameraTracker(self.settings.camera, source_size(self.panorama_size))
 
     def warm_up(self) -> None:
         """Compile for panoramas now, so that the first frame is not seconds late."""
-        if self.settings.camera.projection != "pinhole" and not self.settings.camera.hfov_deg:
-            self(np.zeros((*self.panorama_size[::-1], 3), np.uint8), Equirectangular())
+        if not self.settings.camera.is_pinhole:
+            black = np.zeros((*self.panorama_size[::-1], 3), np.uint8)
+            self.engine(black, Equirectangular(), self.panorama_size)
 
 
 def normalized(ranges: Floats, projection: Projection) -> Floats:

@@ -7,12 +7,12 @@ import cv2
 import numpy as np
 
 from uw_omni_depth.arrays import Floats
-from uw_omni_depth.depth.camera import identify, latitude_span, same_shape
+from uw_omni_depth.depth.camera import DualFisheye, identify, latitude_span
 from uw_omni_depth.depth.estimator import DepthEstimator
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.evaluation.dataset import MeasuredFrame
 from uw_omni_depth.evaluation.metrics import Score, score
-from uw_omni_depth.geometry.projections import pixel_weights
+from uw_omni_depth.geometry.projections import pixel_weights, same_shape
 from uw_omni_depth.io.pictures import read_picture
 
 NETWORK = "network"
@@ -37,6 +37,8 @@ def score_frame(frame: MeasuredFrame, estimator: DepthEstimator) -> dict[str, Sc
         projection = identify(picture, frame.camera or estimator.settings.camera)
     except InputError as error:
         raise InputError(f"{frame.picture}: {error}") from error
+    if isinstance(projection, DualFisheye):
+        raise InputError(f"{frame.picture} is a dual fisheye: score a panorama against its truth")
     if projection.wraps and latitude_span(width / height, estimator.settings.camera) < 180:
         raise InputError("a cropped panorama cannot be scored: pad it and its truth to 2:1")
     ranges = estimator(picture, projection).range

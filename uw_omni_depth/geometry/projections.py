@@ -12,6 +12,8 @@ import numpy as np
 
 from uw_omni_depth.arrays import Floats
 
+ASPECT_TOLERANCE = 0.02
+
 
 @dataclass(frozen=True)
 class Equirectangular:
@@ -58,8 +60,16 @@ class Pinhole:
         centre = (self.centre_x - left) / width, (self.centre_y - top) / height
         return Pinhole(self.focal_x / width, self.focal_y / height, *centre)
 
+    def turned_clockwise(self) -> "Pinhole":
+        """The camera of this one's picture after a quarter turn."""
+        return Pinhole(self.focal_y, self.focal_x, 1 - self.centre_y, self.centre_x)
+
 
 Projection = Equirectangular | Pinhole
+
+
+def same_shape(aspect: float, other: float) -> bool:
+    return abs(aspect / other - 1) <= ASPECT_TOLERANCE
 
 
 def unit(vectors: Floats) -> Floats:

@@ -1,12 +1,18 @@
 """One picture of a recording or a topic, not yet decoded."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
+from uw_omni_depth.errors import InputError
 from uw_omni_depth.io.images import Calibration, ImageContent, content_of
 
 SECOND = 10**9
 DEFAULT_FRAME_ID = "camera_frame"  # the Insta360 driver's
+
+# What a topic's name or a file's suffix suggests. It counts where a picture is too dark to tell.
+Hint = Literal["equirectangular", "dual_fisheye"] | None
 
 
 @dataclass(frozen=True)
@@ -15,10 +21,36 @@ class Frame:
     stamp_ns: int
     frame_id: str = DEFAULT_FRAME_ID
     calibration: Calibration | None = None
+    hint: Hint = None
 
     @classmethod
-    def of(cls, message: Any, calibration: Calibration | None) -> "Frame":
+    def of(cls, message: Any, topic: str, calibration: Calibration | None) -> "Frame":
         """From an Image or a CompressedImage, as rclpy or rosbags gives it."""
         header = message.header
         stamp_ns = header.stamp.sec * SECOND + header.stamp.nanosec
-        return cls(content_of(message), stamp_ns, header.frame_id, calibration)
+        hints: tuple[Hint, ...] = ("equirectangular", "dual_fisheye")
+        hint = next((hint for hint in hints if hint in topic.split("/")), None)
+        return cls(content_of(message), stamp_ns, header.frame_id, calibration, hint)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A frame of a source, or why that frame could not be read."""
+
+    name: str  # a picture's stem, or the stamp in nanoseconds
+    time_ns: int  # when it was recorded, or arrived
+    frame: Frame | InputError
+
+
+@dataclass(frozen=True)
+class Recording:
+    """What is known of a source before reading it through."""
+
+    kind: Literal["bag", "video", "pictures"]
+    files: list[Path]
+    frames: int  # about
+    start_ns: int
+    seconds: float
+    # The entries as stored, from the given time or earlier. Raises CutOff after the last one.
+    read: Callable[[int], Iterator[Entry]]
+    topic: str = ""

@@ -3,7 +3,7 @@
 import io
 import re
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 import cv2
 import numpy as np
@@ -11,24 +11,18 @@ import numpy as np
 from uw_omni_depth.arrays import Picture
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.geometry.projections import Pinhole
-from uw_omni_depth.io.pictures import MOST_PIXELS, read_picture
+from uw_omni_depth.io.encodings import ENCODINGS
+from uw_omni_depth.io.pictures import check_size, read_picture
 
 IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 
-# Encoding: channels, bytes a channel, and OpenCV's conversion to RGB.
-_LAYOUTS = {
-    "rgb": (3, None),
-    "bgr": (3, cv2.COLOR_BGR2RGB),
-    "rgba": (4, cv2.COLOR_RGBA2RGB),
-    "bgra": (4, cv2.COLOR_BGRA2RGB),
-    "mono": (1, cv2.COLOR_GRAY2RGB),
-}
-ENCODINGS = {
-    f"{name}{8 * depth}": (channels, depth, conversion)
-    for name, (channels, conversion) in _LAYOUTS.items()
-    for depth in (1, 2)
-}
+Size = tuple[int, int]  # width, height
+
+
+class ImageContent(Protocol):
+    def decode(self, enough: Size | None = None) -> Picture:
+        """The picture. Where that saves time it is shrunk, but not below the size `enough`."""
 
 
 @dataclass(frozen=True)
@@ -49,25 +43,24 @@ class RawImage:
         height, width = pixels.shape[:2]
         return cls(height, width, encoding, 0, pixels.nbytes // height, pixels)
 
-    def decode(self, enough: tuple[int, int] | None = None) -> Picture:
-        if self.encoding not in ENCODINGS:
+    def decode(self, enough: Size | None = None) -> Picture:
+        if (layout := ENCODINGS.get(self.encoding)) is None:
             raise InputError(
                 f"the encoding {self.encoding!r:.40} is none of {', '.join(ENCODINGS)}"
             )
-        channels, depth, conversion = ENCODINGS[self.encoding]
-        if not 0 < self.width * self.height <= MOST_PIXELS:
-            raise InputError(f"an image of {self.width}x{self.height} is empty or past 16384x8192")
-        data, row = np.frombuffer(self.data, np.uint8), self.width * channels * depth
-        if self.step < row or len(data) != self.step * self.height:
+        check_size(self.width, self.height)
+        data, rows = np.frombuffer(self.data, np.uint8), self.height * layout.rows
+        row = self.width * layout.channels * layout.depth
+        if self.step < row or len(data) != self.step * rows or rows % 1 or layout.even & self.width:
             raise InputError(
                 f"a {self.width}x{self.height} {self.encoding} image with step {self.step} "
                 f"does not fit its {len(data)} bytes of data"
             )
-        samples = data.reshape(self.height, -1)[:, :row].reshape(
-            self.height, self.width, channels, depth
+        samples = data.reshape(-1, self.step)[:, :row].reshape(
+            -1, self.width, layout.channels, layout.depth
         )
         pixels = samples[..., 0 if self.is_bigendian else -1]  # the most significant byte
-        return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
+        return pixels if layout.to_rgb is None else cv2.cvtColor(pixels, layout.to_rgb)
 
 
 @dataclass(frozen=True)
@@ -78,25 +71,23 @@ class CompressedImage:
     data: Any  # any buffer
     message_type: ClassVar[str] = COMPRESSED_IMAGE
 
-    def decode(self, enough: tuple[int, int] | None = None) -> Picture:
-        """The picture. A JPEG is shrunk while decoding, but not below the size `enough`."""
+    def decode(self, enough: Size | None = None) -> Picture:
         label = self.format.lower()
-        if re.search("h\\.?26[45]|hevc", label):
-            raise InputError(
-                f"the format {self.format!r:.40} is video, and only JPEG and PNG are read: use the "
-                "panorama topic (the Insta360 driver publishes it with equirectangular:=true)"
-            )
-        if re.search("depth|bayer", label):
+        if "depth" in label:
             raise InputError(f"the format {self.format!r:.60} holds no colour JPEG or PNG")
+        # image_transport compresses a sensor's mosaic as if it were a grey picture.
+        if (mosaic := re.match("bayer_[rgb]{4}", label)) and not re.search("ed (bgr|rgb)", label):
+            grey = read_picture(io.BytesIO(self.data))[..., 0]
+            return RawImage.of(grey, f"{mosaic[0]}8").decode()
         picture = read_picture(io.BytesIO(self.data), enough)
         # image_transport names the order that it gave to OpenCV's encoder, which assumes BGR.
         return cv2.cvtColor(picture, cv2.COLOR_BGR2RGB) if "compressed rgb" in label else picture
 
 
-ImageContent = RawImage | CompressedImage
+MessageContent = RawImage | CompressedImage
 
 
-def content_of(message: Any) -> ImageContent:
+def content_of(message: Any) -> MessageContent:
     """From either kind of message, as rclpy or rosbags gives it."""
     kind = CompressedImage if hasattr(message, "format") else RawImage
     return kind(**{field.name: getattr(message, field.name) for field in fields(kind)})

@@ -1,16 +1,22 @@
 """The output topics and their messages, built once for rclpy and for bags alike."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from uw_omni_depth.depth.estimator import Depth
 from uw_omni_depth.geometry.cloud import POINT, Points
 from uw_omni_depth.io.frame import SECOND, Frame
-from uw_omni_depth.io.images import COMPRESSED_IMAGE, IMAGE, CompressedImage, ImageContent, RawImage
+from uw_omni_depth.io.images import (
+    COMPRESSED_IMAGE,
+    IMAGE,
+    CompressedImage,
+    MessageContent,
+    RawImage,
+)
 from uw_omni_depth.io.pictures import jpeg_bytes
 from uw_omni_depth.report.preview import preview
-from uw_omni_depth.settings import Cloud
+from uw_omni_depth.settings import Settings
 
 POINT_CLOUD = "sensor_msgs/msg/PointCloud2"
 FLOAT32 = 7  # of sensor_msgs/PointField
@@ -29,13 +35,14 @@ class Messages:
     kind: Callable[[str], Any]  # the class for a name such as "std_msgs/msg/Header"
     data: Callable[[memoryview], Any]  # what that library wants in a uint8[] field
 
-    def output(self, topic: str, depth: Depth, frame: Frame, cloud: Cloud) -> Any:
+    def output(self, topic: str, depth: Depth, frame: Frame, settings: Settings) -> Any:
         """The message for one of `OUTPUTS`, with the header of the frame that it came from."""
+        frame = replace(frame, frame_id=settings.camera.frame_id or frame.frame_id)
         match topic:
             case "depth/image":
                 return self.image(RawImage.of(depth.range, "32FC1"), frame)
             case "depth/points":
-                return self.cloud(depth.points(cloud), frame)
+                return self.cloud(depth.points(settings.cloud), frame)
             case "depth/color":
                 return self.image(RawImage.of(depth.colour, "rgb8"), frame)
             case "depth/preview/compressed":
@@ -48,7 +55,7 @@ class Messages:
         stamp = self.kind("builtin_interfaces/msg/Time")(sec=sec, nanosec=nanosec)
         return self.kind("std_msgs/msg/Header")(stamp=stamp, frame_id=frame.frame_id)
 
-    def image(self, content: ImageContent, frame: Frame) -> Any:
+    def image(self, content: MessageContent, frame: Frame) -> Any:
         fields = vars(content) | {"data": self.data(memoryview(content.data).cast("B"))}
         return self.kind(content.message_type)(header=self.header(frame), **fields)
 

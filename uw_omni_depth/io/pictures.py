@@ -10,12 +10,17 @@ from typing import IO
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from uw_omni_depth.arrays import Indices, Picture
+from uw_omni_depth.arrays import Indices, Mask, Picture
 from uw_omni_depth.errors import InputError
 
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP")
-SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
-MOST_PIXELS = 16384 * 8192
+SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp", ".insp")
+MOST_PIXELS, LIMIT = 16384 * 8192, "16384x8192"
+
+
+def check_size(width: int, height: int) -> None:
+    if not 0 < width * height <= MOST_PIXELS:
+        raise InputError(f"an image of {width}x{height} is empty or past the limit, {LIMIT}")
 
 
 def read_picture(source: Path | IO[bytes], enough: tuple[int, int] | None = None) -> Picture:
@@ -38,6 +43,21 @@ def read_labels(path: Path) -> Indices:
     return labels
 
 
+def read_dark_parts(path: Path) -> Mask:
+    """Where a drawing is nearer black than white. Transparent is white."""
+    with _opened(path) as image:
+        if image.mode.startswith("I"):
+            return np.asarray(image) < 2**15
+        grey, alpha = np.moveaxis(np.asarray(image.convert("RGBA").convert("LA")), 2, 0)
+    return (grey < 128) & (alpha >= 128)
+
+
+def png_bytes(picture: Picture) -> bytes:
+    stream = io.BytesIO()
+    Image.fromarray(picture).save(stream, "PNG", compress_level=1)
+    return stream.getvalue()
+
+
 def jpeg_bytes(picture: Picture) -> bytes:
     stream = io.BytesIO()
     Image.fromarray(picture).save(stream, "JPEG", quality=88)
@@ -57,7 +77,7 @@ def _opened(source: Path | IO[bytes]) -> Iterator[Image.Image]:
                 raise Image.DecompressionBombError
             yield image
     except Image.DecompressionBombError as error:
-        raise InputError(f"{name} has more pixels than the limit, 16384x8192") from error
+        raise InputError(f"{name} has more pixels than the limit, {LIMIT}") from error
     except UnidentifiedImageError as error:
         raise InputError(f"{name} is broken, or is none of {', '.join(FORMATS)}") from error
     except (OSError, SyntaxError, ValueError) as error:

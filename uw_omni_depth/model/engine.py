@@ -2,13 +2,8 @@
 
 from typing import Literal, Protocol
 
-import torch
-
 from uw_omni_depth.arrays import Floats, Picture
 from uw_omni_depth.geometry.projections import Projection
-from uw_omni_depth.model.device import choose_device
-from uw_omni_depth.model.storage import load_network
-from uw_omni_depth.model.torch_engine import TorchEngine
 from uw_omni_depth.model.weights import Weights
 
 
@@ -22,6 +17,13 @@ class Engine(Protocol):
 
 
 def open_engine(weights: Weights, wanted: Literal["auto", "cpu", "cuda"]) -> Engine:
+    # Imported only now, so that wrong input is refused before torch's seconds of loading.
+    import torch
+
+    from uw_omni_depth.model.device import choose_device
+    from uw_omni_depth.model.storage import load_network
+    from uw_omni_depth.model.torch_engine import TorchEngine
+
     device = choose_device(wanted)
     network = load_network(weights).for_inference()
     if device.type == "cuda":

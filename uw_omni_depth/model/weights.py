@@ -31,6 +31,11 @@ class Weights:
         except (OSError, SafetensorError, ValidationError, InputError) as error:
             raise unusable(path, str(error)) from error
 
+    @classmethod
+    def named(cls, parameter: str) -> "Weights":
+        """By the `weights` parameter."""
+        return cls.open(Path(parameter).expanduser() if parameter else SHIPPED)
+
 
 def metadata(spec: ModelSpec) -> dict[str, str]:
     return {"format": FORMAT, "format_version": str(FORMAT_VERSION), "spec": spec.model_dump_json()}

@@ -3,26 +3,34 @@
 import time
 from collections import deque
 from statistics import median
+from threading import Lock
 
+import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
-from uw_omni_depth.depth.estimator import DepthEstimator
+from uw_omni_depth.depth.estimator import Depth, DepthEstimator
+from uw_omni_depth.depth.mounting import SIDEWAYS, MountingCheck
 from uw_omni_depth.io.images import COMPRESSED_IMAGE, IMAGE
 from uw_omni_depth.nodes.image_input import ImageInput
+from uw_omni_depth.nodes.newest_frame import NewestFrame
 
 PERIOD = 0.5  # seconds, as are the next three
 RATE_WINDOW = 2.0
-STALE_AFTER = 1.5
+STALE_AFTER = 1.25
 THROTTLE = 5.0
 MOST_CAUSES = 5  # logged in one throttle period
 MOSTLY = 0.5
 
 
 class Diagnostics:
-    def __init__(self, node: Node, images: ImageInput, estimator: DepthEstimator) -> None:
-        self._node, self._images, self._estimator = node, images, estimator
+    def __init__(
+        self, node: Node, images: ImageInput, frames: NewestFrame, estimator: DepthEstimator
+    ) -> None:
+        self._node, self._images, self._frames, self._estimator = node, images, frames, estimator
+        self._mounting = MountingCheck(estimator.settings.camera)
+        self._skipping = Lock()  # the decoder skips frames too, on its own thread
         self._published = self._skipped = 0
         self._latencies: deque[float] = deque(maxlen=30)
         self._unknown_share = 0.0
@@ -34,22 +42,25 @@ class Diagnostics:
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         node.create_timer(PERIOD, self._publish, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
-    def published(self, arrival: float, unknown_share: float) -> None:
+    def published(self, arrival: float, depth: Depth) -> None:
         self._published += 1
         self._latencies.append(time.monotonic() - arrival)
-        self._unknown_share, self._listened_to = unknown_share, True
+        self._unknown_share, self._listened_to = float(np.isnan(depth.range).mean()), True
+        if depth.projection.wraps and self._mounting.newly_sideways(depth.colour):
+            self._node.get_logger().warning(SIDEWAYS)
 
     def unwanted(self) -> None:
         self._unknown_share, self._listened_to = 0.0, False
 
     def skipped(self, cause: str) -> None:
         now = time.monotonic()
-        self._skipped += 1
-        self._last_skip = now, cause
-        self._logged = {said: when for said, when in self._logged.items() if now - when < THROTTLE}
-        if cause not in self._logged and len(self._logged) < MOST_CAUSES:
-            self._logged[cause] = now
-            self._node.get_logger().warning(f"Skipped a frame: {cause}")
+        with self._skipping:
+            self._skipped += 1
+            self._last_skip = now, cause
+            self._logged = {said: at for said, at in self._logged.items() if now - at < THROTTLE}
+            if cause not in self._logged and len(self._logged) < MOST_CAUSES:
+                self._logged[cause] = now
+                self._node.get_logger().warning(f"Skipped a frame: {cause}")
 
     def _publish(self) -> None:
         now = time.monotonic()
@@ -62,7 +73,7 @@ class Diagnostics:
             "latency_ms": f"{1000 * median(latencies):.1f}" if latencies else "nan",
             "frames_received": self._images.received,
             "frames_published": self._published,
-            "frames_dropped": self._images.dropped,
+            "frames_dropped": self._frames.dropped,
             "frames_skipped": self._skipped,
             "device": self._estimator.engine.description,
             "unit": self._estimator.settings.scale.source,
@@ -83,7 +94,8 @@ class Diagnostics:
     def _health(self, now: float) -> tuple[bytes, str]:
         arrival = self._images.last_arrival
         if arrival is None or now - arrival > STALE_AFTER:
-            text = f"No frames on {self._images.topic}. Image topics: {self._image_topics()}"
+            ours = " or ".join(self._images.topics)
+            text = f"No frames on {ours}. Image topics: {self._image_topics()}"
             if now - (arrival or self._started) > THROTTLE:
                 self._node.get_logger().warning(text, throttle_duration_sec=30)
             return DiagnosticStatus.STALE, text

@@ -1,13 +1,14 @@
 """`omni_depth_node`: pictures in, depth and a cloud out."""
 
-import numpy as np
 from rclpy.node import Node
 
 from uw_omni_depth.depth.estimator import UNIT_NOTICE, DepthEstimator
 from uw_omni_depth.errors import InputError
+from uw_omni_depth.io.frame import SECOND, Frame
 from uw_omni_depth.io.messages import OUTPUTS, Messages
 from uw_omni_depth.nodes.diagnostics import Diagnostics
 from uw_omni_depth.nodes.image_input import ImageInput
+from uw_omni_depth.nodes.newest_frame import NewestFrame
 from uw_omni_depth.nodes.runtime import (
     OUTPUT_QOS,
     POLL_SECONDS,
@@ -33,26 +34,29 @@ def publish_depth(node: Node, settings: Settings, lifetime: Lifetime) -> None:
         for topic, kind in OUTPUTS.items()
     }
     estimator.warm_up()
-    images = ImageInput(node, "image")
-    diagnostics = Diagnostics(node, images, estimator)
+    frames, tracker = NewestFrame(), estimator.tracker()
+    images = ImageInput(node, "image", settings.fallback_image, frames.put)
+    diagnostics = Diagnostics(node, images, frames, estimator)
     node.get_logger().warning(UNIT_NOTICE)
-    node.get_logger().info(f"Ready on {estimator.engine.description}; waiting for {images.topic}")
+    topics = " or ".join(images.topics)
+    node.get_logger().info(f"Ready on {estimator.engine.description}; waiting for {topics}")
 
-    while lifetime.running:
-        if (newest := images.take(POLL_SECONDS)) is None:
-            continue
-        frame, arrival = newest
-        try:
-            # Even with no listener, so that a wrong camera shows before anybody depends on it.
-            picture, projection = estimator.decode(frame)
-        except InputError as error:
-            diagnostics.skipped(str(error))
-            continue
-        wanted = {t: p for t, p in publishers.items() if p.get_subscription_count()}
-        if not wanted:
-            diagnostics.unwanted()
-            continue
-        depth = estimator(picture, projection)
-        for topic, publisher in wanted.items():
-            publisher.publish(messages.output(topic, depth, frame, settings.cloud))
-        diagnostics.published(arrival, float(np.isnan(depth.range).mean()))
+    with lifetime.alongside(lambda: frames.decode(lifetime, diagnostics.skipped)):
+        while lifetime.running:
+            entry = frames.take(POLL_SECONDS)
+            if entry is None or not isinstance(frame := entry.frame, Frame):
+                continue
+            wanted = {t: p for t, p in publishers.items() if p.get_subscription_count()}
+            try:
+                # Even with no listener, so that a wrong camera shows before anybody depends on it.
+                picture, layout = tracker(frame)
+                if not wanted:
+                    diagnostics.unwanted()
+                    continue
+                depth = estimator(picture, layout)
+            except InputError as error:
+                diagnostics.skipped(str(error))
+                continue
+            for topic, publisher in wanted.items():
+                publisher.publish(messages.output(topic, depth, frame, settings))
+            diagnostics.published(entry.time_ns / SECOND, depth)

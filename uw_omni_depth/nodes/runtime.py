@@ -2,8 +2,9 @@
 
 import signal
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -16,6 +17,7 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 
 from uw_omni_depth.errors import InputError
+from uw_omni_depth.io.images import COMPRESSED_IMAGE
 from uw_omni_depth.records import R, dotted_fields
 from uw_omni_depth.settings import from_parameters, to_parameters
 
@@ -32,6 +34,18 @@ class Lifetime:
     def end(self, *_: object) -> None:
         self.running = False
 
+    @contextmanager
+    def alongside(self, task: Callable[[], None]) -> Iterator[None]:
+        """Run `task` on another thread. When it or the block ends, so does the other."""
+        with ThreadPoolExecutor(1) as thread:
+            result = thread.submit(task)
+            result.add_done_callback(self.end)
+            try:
+                yield
+            finally:
+                self.end()
+            result.result()
+
 
 def run_node(name: str, kind: type[R], work: Callable[[Node, R, Lifetime], None]) -> int:
     """Do `work` on this thread while callbacks run on another, and return the exit status."""
@@ -43,13 +57,8 @@ def run_node(name: str, kind: type[R], work: Callable[[Node, R, Lifetime], None]
     node = Node(name, automatically_declare_parameters_from_overrides=True)
     try:
         settings = _declare(node, kind)
-        with ThreadPoolExecutor(1) as thread:
-            callbacks = thread.submit(_spin, node, lifetime)
-            try:
-                work(node, settings, lifetime)
-            finally:
-                lifetime.end()
-            callbacks.result()
+        with lifetime.alongside(lambda: _spin(node, lifetime)):
+            work(node, settings, lifetime)
     except InputError as error:
         node.get_logger().fatal(str(error))
         return 2
@@ -59,6 +68,11 @@ def run_node(name: str, kind: type[R], work: Callable[[Node, R, Lifetime], None]
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_IGN)  # Ctrl-C reaches us twice under `ros2 launch`
     return 0
+
+
+def queue_length(message_type: str) -> int:
+    """Of a camera's topic. Every piece of a video counts, and they come in bursts."""
+    return 500 if message_type == COMPRESSED_IMAGE else 5
 
 
 @cache
@@ -81,7 +95,6 @@ def _spin(node: Node, lifetime: Lifetime) -> None:
         while lifetime.running:
             executor.spin_once(POLL_SECONDS)
     finally:
-        lifetime.end()
         executor.shutdown()
 
 

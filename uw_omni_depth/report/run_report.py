@@ -2,6 +2,7 @@
 
 import json
 from base64 import b64encode
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,61 +12,107 @@ from jinja2 import Environment, PackageLoader
 from uw_omni_depth import __version__
 from uw_omni_depth.depth.estimator import UNIT_NOTICE, Depth, DepthEstimator
 from uw_omni_depth.geometry.projections import pixel_weights
+from uw_omni_depth.io.frame import SECOND, Entry, Recording
 from uw_omni_depth.io.pictures import jpeg_bytes
-from uw_omni_depth.report.preview import LEGEND, preview
-from uw_omni_depth.settings import to_parameters
+from uw_omni_depth.offline.outputs import RECORD, REPORT
+from uw_omni_depth.report import preview
+from uw_omni_depth.report.timeline import Span, Timeline
 
 FORMAT_VERSION = 1
 MOST_PREVIEWS = 48
-MOST_EXAMPLES = 20  # names listed for each reason to skip
+MOST_CAUSES, MOST_EXAMPLES = 100, 20
+
+
+@dataclass
+class Skipped:
+    count: int = 0
+    first_names: list[str] = field(default_factory=list)
 
 
 class RunReport:
-    def __init__(self, source: Path, estimator: DepthEstimator) -> None:
-        self._facts: dict[str, Any] = {
+    """Its memory does not grow with the dive."""
+
+    def __init__(
+        self, source: str, recording: Recording, request: dict[str, Any], estimator: DepthEstimator
+    ) -> None:
+        self._facts = {
             "format_version": FORMAT_VERSION,
             "package_version": __version__,
-            "source": source.resolve().name,
-            "unit": estimator.settings.scale.source,
+            "source": source,
             "engine": estimator.engine.description,
-            "weights_sha256": estimator.weights.sha256,
-            "parameters": to_parameters(estimator.settings),
+            **request,
         }
-        self.frames = 0
-        self.skipped: dict[str, list[str]] = {}  # frames' names, by cause
-        self.stopped_early = ""
+        self._recording = recording
+        self.frames = self.frames_skipped = 0
+        self.skipped: dict[str, Skipped] = {}  # by cause
+        self.warnings: list[str] = []
+        self.cut_off = self.stopped_early = ""
+        self.finished = False
+        self._timeline = Timeline()
         self._previews: list[dict[str, Any]] = []
         self._every = 1
 
-    def add(self, name: str, depth: Depth) -> None:
+    def add(self, name: str, time_ns: int, depth: Depth) -> None:
+        ranges = depth.range
+        rows = pixel_weights(depth.projection, ranges.shape[1], len(ranges))[:, 0]
+        water, unknown = (
+            float(np.average(np.count_nonzero(mask, axis=1), weights=rows)) / ranges.shape[1]
+            for mask in (np.isinf(ranges), np.isnan(ranges))
+        )
+        nearest = float(np.fmin.reduce(ranges, None, initial=np.inf))
+        span = Span(self._time(time_ns), 1, 0, nearest, water, unknown)
+        self._timeline.add(span)
         if self.frames % self._every == 0:
-            self._previews.append(_summary(name, depth))
+            jpeg = jpeg_bytes(np.hstack([depth.colour, preview.colourise(ranges)]))
+            self._previews.append({"name": name, "jpeg": b64encode(jpeg).decode(), **asdict(span)})
         self.frames += 1
         if len(self._previews) > MOST_PREVIEWS:  # thin out, to stay evenly spread over any length
             self._previews, self._every = self._previews[::2], 2 * self._every
 
-    def write(self, folder: Path) -> Path:
-        outcome = {
-            "frames": self.frames,
-            "skipped": self.skipped,
-            "stopped_early": self.stopped_early,
-        }
-        facts = self._facts | outcome
-        (folder / "run.json").write_text(json.dumps(facts, indent=2), "utf-8")
+    def skip(self, entry: Entry, cause: str) -> bool:
+        """Whether the cause is new."""
+        self._timeline.add(Span(self._time(entry.time_ns), skipped=1))
+        self.frames_skipped += 1
+        if cause not in self.skipped and len(self.skipped) >= MOST_CAUSES:
+            cause = "other causes"
+        skipped = self.skipped.setdefault(cause, Skipped())
+        skipped.count += 1
+        if skipped.count <= MOST_EXAMPLES:
+            skipped.first_names.append(entry.name)
+        return skipped.count == 1
+
+    def write(self, folder: Path) -> None:
         pages = Environment(loader=PackageLoader(__package__, "."), autoescape=True)
         page = pages.get_template("run_report.html").render(
-            facts, previews=self._previews, notice=UNIT_NOTICE, legend=LEGEND, most=MOST_EXAMPLES
+            self._record(),
+            previews=self._previews,
+            chart=len(self._timeline.spans) > 1 and self._timeline.chart(),
+            timed=self._recording.kind != "pictures",
+            notice=UNIT_NOTICE,
+            legend=preview.LEGEND,
         )
-        path = folder / "report.html"
-        path.write_text(page, "utf-8", "backslashreplace")
-        return path
+        _replace(folder / REPORT, page)
+        self.write_record(folder)
+
+    def write_record(self, folder: Path) -> None:
+        _replace(folder / RECORD, json.dumps(self._record(), indent=2, default=asdict))
+
+    def _record(self) -> dict[str, Any]:
+        outcome = "finished", "frames", "frames_skipped", "skipped", "cut_off", "stopped_early"
+        return self._facts | {name: getattr(self, name) for name in (*outcome, "warnings")}
+
+    def _time(self, time_ns: int) -> float:
+        """Seconds into a recording, or a picture's number."""
+        if self._recording.kind == "pictures":
+            return self.frames + self.frames_skipped + 1
+        return (time_ns - self._recording.start_ns) / SECOND
 
 
-def _summary(name: str, depth: Depth) -> dict[str, Any]:
-    weights = pixel_weights(depth.projection, depth.range.shape[1], depth.range.shape[0])
-    return {
-        "name": name,
-        "jpeg": b64encode(jpeg_bytes(preview(depth))).decode(),
-        "water": round(100 * np.average(np.isinf(depth.range), weights=weights)),
-        "unknown": round(100 * np.average(np.isnan(depth.range), weights=weights)),
-    }
+def _replace(path: Path, text: str) -> None:
+    """Whole or not at all."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        partial.write_text(text, "utf-8", "backslashreplace")
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

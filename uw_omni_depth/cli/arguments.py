@@ -1,6 +1,7 @@
-"""The node's parameters, from a command line."""
+"""What the commands' arguments have in common."""
 
 from argparse import Namespace
+from pathlib import Path
 from typing import Any
 
 from uw_omni_depth.errors import InputError
@@ -18,3 +19,9 @@ def settings_from(arguments: Namespace) -> Settings:
             raise InputError(f"-p takes name:=value, not {assignment!r}")
         parameters[name.strip()] = value
     return from_parameters(Settings, parameters)
+
+
+def refuse_existing(*paths: Path) -> None:
+    for path in paths:
+        if path.exists():
+            raise InputError(f"{path} exists already: choose another name, or remove it")

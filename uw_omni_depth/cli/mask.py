@@ -1,0 +1,55 @@
+"""`uw-omni-depth mask`."""
+
+from argparse import Namespace
+
+import numpy as np
+
+from uw_omni_depth.cli.arguments import refuse_existing, settings_from
+from uw_omni_depth.commissioning.footage import sample_pictures
+from uw_omni_depth.commissioning.still_parts import still_parts
+from uw_omni_depth.depth.camera import CameraTracker
+from uw_omni_depth.depth.views import view_of
+from uw_omni_depth.errors import InputError
+from uw_omni_depth.geometry.resizing import resize
+from uw_omni_depth.io.pictures import jpeg_bytes, png_bytes
+from uw_omni_depth.io.sources import Selection, open_recording
+from uw_omni_depth.model.weights import Weights
+
+FRAMES = 60
+ENOUGH = 960, 480
+TINT = 255, 0, 160
+
+
+def main(arguments: Namespace) -> None:
+    settings, path = settings_from(arguments), arguments.output
+    if path.suffix.lower() != ".png":
+        raise InputError(f"the mask is a PNG, so {path} must end in .png")
+    refuse_existing(path, overlay_path := path.with_suffix(".preview.jpg"))
+    fed = Weights.named(settings.weights).spec.preprocessing
+    recording = open_recording(
+        arguments.source, arguments.topic, pinhole=settings.camera.is_pinhole
+    )
+    stretch, tracker = (
+        Selection(arguments.start, arguments.end),
+        CameraTracker(settings.camera, ENOUGH),
+    )
+    pictures = []
+    for picture, layout in sample_pictures(recording, stretch, FRAMES, tracker):
+        view = view_of(picture, layout, settings, fed)
+        pictures.append(resize(view.picture, (2 * view.size[0], 2 * view.size[1])))
+        if pictures[-1].shape != pictures[0].shape:
+            raise InputError(f"the pictures of {arguments.source} are not all of one camera")
+    hull = still_parts(pictures, view.projection.wraps)
+    if not hull.any():
+        raise InputError(f"nothing stays still in {arguments.source}, so no mask was written")
+
+    overlay = pictures[len(pictures) // 2].copy()
+    overlay[hull] = (overlay[hull] + np.array(TINT)) // 2
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(png_bytes(~hull * np.uint8(255)))
+    overlay_path.write_bytes(jpeg_bytes(overlay))
+    print(
+        f"Wrote {path}, which hides {hull.mean():.1%} of the picture. It is a draft: check it in "
+        f"{overlay_path}, paint black whatever it missed, such as a tether that sways, and set "
+        "camera.mask to it."
+    )

@@ -1,0 +1,56 @@
+"""One lens of a dual fisheye. Positions are (x, y) in picture heights from the top left corner."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from uw_omni_depth.arrays import Floats
+from uw_omni_depth.geometry.rotations import rotation
+
+
+@dataclass(frozen=True)
+class Lens:
+    """Equidistant: the angle from the axis grows in step with the distance from the centre."""
+
+    centre: tuple[float, float]
+    fov_deg: float  # across one picture height
+    turn_deg: float  # counter-clockwise, that stands its picture upright
+    yaw_deg: float = 0
+    pitch_deg: float = 0
+
+    @cached_property
+    def axes(self) -> Floats:
+        """From the lens's axes to the camera's."""
+        return rotation(self.yaw_deg, self.pitch_deg, -self.turn_deg)
+
+    @property
+    def reach_deg(self) -> float:
+        """How far from its axis the lens's half of the picture extends on every side."""
+        return self.fov_deg * (0.5 - max(abs(value % 1 - 0.5) for value in self.centre))
+
+    def polar(self, rays: Floats) -> tuple[Floats, Floats]:
+        """Of unit rays in the camera's axes: degrees from the lens's axis, and radians round it."""
+        x, y, z = np.moveaxis(rays @ self.axes.astype(rays.dtype), -1, 0)
+        return np.degrees(np.arctan2(np.hypot(x, y), z)), np.arctan2(y, x)
+
+    def position(self, angle_deg: Floats, bearing: Floats) -> Floats:
+        offset = np.stack(np.broadcast_arrays(np.cos(bearing), np.sin(bearing)), -1)
+        return self.centre + offset * (angle_deg / self.fov_deg)[..., None]
+
+    def direction(self, positions: Floats) -> Floats:
+        """The inverse of `polar` followed by `position`."""
+        x, y = np.moveaxis(positions - self.centre, -1, 0)
+        return polar_rays(np.hypot(x, y) * self.fov_deg, np.arctan2(y, x)) @ self.axes.T
+
+
+def polar_rays(angle_deg: Floats, bearing: Floats) -> Floats:
+    """Unit rays at these degrees from z, and radians round it from x."""
+    angle, bearing = np.broadcast_arrays(np.radians(angle_deg), bearing)
+    ring = np.sin(angle)
+    return np.stack([ring * np.cos(bearing), ring * np.sin(bearing), np.cos(angle)], -1)
+
+
+def in_pixels(positions: Floats, height: int) -> Floats:
+    """As `cv2.remap` takes them."""
+    return (positions * height - 0.5).astype(np.float32)

@@ -1,0 +1,41 @@
+"""Turning the camera, and what it sees."""
+
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from uw_omni_depth.arrays import Floats, Picture
+from uw_omni_depth.geometry.projections import Equirectangular, pixel_rays
+
+
+def rotation(yaw_deg: float = 0, pitch_deg: float = 0, roll_deg: float = 0) -> Floats:
+    """From the axes of a camera turned right, then nose up, then clockwise, to those it had."""
+    pitch, yaw, roll = (
+        cv2.Rodrigues(vector)[0] for vector in np.diag(np.radians([pitch_deg, yaw_deg, roll_deg]))
+    )
+    return yaw @ pitch @ roll
+
+
+def levelled(panorama: Picture, pitch_deg: float, roll_deg: float) -> Picture:
+    """What an upright camera would see in place of one with this pitch and roll."""
+    return _resampled(panorama, pitch_deg, roll_deg, True, cv2.INTER_LINEAR)
+
+
+def as_mounted(ranges: Floats, pitch_deg: float, roll_deg: float) -> Floats:
+    """The inverse of `levelled`. It blends no ranges, which would put points in open water."""
+    return _resampled(ranges, pitch_deg, roll_deg, False, cv2.INTER_NEAREST)
+
+
+def _resampled(image: Picture, pitch: float, roll: float, level: bool, method: int) -> Picture:
+    across, down = _sources(image.shape[1], image.shape[0], pitch, roll, level)
+    return cv2.remap(image, across, down, method, borderMode=cv2.BORDER_WRAP)
+
+
+@lru_cache(maxsize=4)
+def _sources(width: int, height: int, pitch: float, roll: float, level: bool) -> list[Floats]:
+    to_level = rotation(0, pitch, roll)
+    rays = pixel_rays(Equirectangular(), width, height) @ (to_level if level else to_level.T)
+    across, down = Equirectangular().position(rays)
+    positions = across * width - 0.5, np.clip(down * height - 0.5, 0, height - 1)
+    return [position.astype(np.float32) for position in positions]

@@ -1,0 +1,62 @@
+"""Which of a bag's topics is the camera."""
+
+from collections.abc import Callable, Collection
+
+from uw_omni_depth.errors import InputError
+from uw_omni_depth.io.bags.storage import Topic
+from uw_omni_depth.io.images import COMPRESSED_IMAGE, IMAGE
+
+DRIVER_TOPICS = (
+    "/equirectangular/image",
+    "/equirectangular/image/compressed",
+    "/dual_fisheye/image/compressed",
+    "/dual_fisheye/image",
+)
+OUR_OUTPUTS = ("/depth/image", "/depth/color", "/depth/preview/compressed")
+
+
+def choose_topic(
+    bag: str, topics: Collection[Topic], wanted: str, fits: Callable[[Topic], bool]
+) -> Topic:
+    images = sorted(topic for topic in topics if topic.message_type in (IMAGE, COMPRESSED_IMAGE))
+    if not images:
+        names = ", ".join(sorted(topic.name for topic in topics))
+        raise InputError(f"{bag} holds no images. Its topics: {names or 'none'}")
+    if wanted:
+        matches = _named(images, "/" + wanted.strip("/"))
+    else:
+        matches = [topic for topic in images if not _absolute(topic).endswith(OUR_OUTPUTS)]
+        if len(matches) > 1:
+            matches = [topic for topic in matches if fits(topic)] or matches
+            matches = _the_drivers(matches) or _without_compressed_copies(matches)
+    if len(matches) == 1:
+        return matches[0]
+    cause = f"has no single image topic {wanted}" if wanted else "has no single camera"
+    raise InputError(f"{bag} {cause}; choose one of {', '.join(topic.name for topic in images)}")
+
+
+def _absolute(topic: Topic) -> str:
+    return "/" + topic.name.lstrip("/")
+
+
+def _named(topics: list[Topic], name: str) -> list[Topic]:
+    for candidate in (name, f"{name}/compressed"):
+        exact = [topic for topic in topics if _absolute(topic) == candidate]
+        if matches := exact or [topic for topic in topics if topic.name.endswith(candidate)]:
+            return matches
+    return []
+
+
+def _the_drivers(topics: list[Topic]) -> list[Topic]:
+    """The best topic of each driver, of which there is one in a namespace."""
+    best: dict[str, Topic] = {}
+    for ending in DRIVER_TOPICS:
+        for topic in topics:
+            if _absolute(topic).endswith(ending):
+                best.setdefault(_absolute(topic).removesuffix(ending), topic)
+    return list(best.values())
+
+
+def _without_compressed_copies(topics: list[Topic]) -> list[Topic]:
+    copies = {f"{topic.name}/compressed" for topic in topics}
+    return [topic for topic in topics if topic.name not in copies]

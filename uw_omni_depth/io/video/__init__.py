@@ -1,0 +1,1 @@
+"""Compressed video, from files and from topics, on one decoder."""

@@ -1,0 +1,100 @@
+"""Turns a topic's messages into frames: video is decoded, and anything else passes through."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import av
+
+from uw_omni_depth.errors import CutOff, InputError
+from uw_omni_depth.io.frame import Entry, Frame
+from uw_omni_depth.io.images import CompressedImage
+from uw_omni_depth.io.video.decoder import NO_KEYFRAME
+from uw_omni_depth.io.video.stream import VideoStream
+
+# Labels lie, so the codec is told by the parameter set that leads its keyframes.
+PARAMETER_SET = re.compile(
+    rb"\0\0\x01(?:(?P<h264>[\x27\x47\x67][\x2c\x42\x4d\x58\x64\x6e\x7a\xf4])|(?P<hevc>\x40\x01))"
+)
+OVERLAP = 4  # bytes of that pattern that may end the message before
+VIDEO_LABEL = re.compile(r"[hx]\.?26[45]|hevc|avc", re.IGNORECASE)
+STILLS = (b"\xff\xd8\xff", b"\x89PNG", b"II*\0", b"MM\0*", b"RIFF")
+LONGEST_LEAD_IN = 1000  # messages
+
+
+def video_data(entry: Entry, in_video: bool = False) -> bytes | None:
+    """The entry's bytes, if they are a piece of a video."""
+    content = entry.frame.content if isinstance(entry.frame, Frame) else None
+    if not isinstance(content, CompressedImage):
+        return None
+    start = bytes(memoryview(content.data)[:4])
+    coded = start.startswith((b"\0\0\1", b"\0\0\0\1")) or VIDEO_LABEL.search(content.format)
+    return bytes(content.data) if (in_video or coded) and not start.startswith(STILLS) else None
+
+
+class TopicDecoder:
+    def __init__(self, live: bool) -> None:
+        self._live = live
+        self._stream: VideoStream | None = None
+        self._in_video = False
+        self._tail = b""
+
+    def feed(self, entry: Entry) -> list[Entry]:
+        """The frames that this message completes."""
+        if isinstance(entry.frame, InputError):
+            return [entry]
+        if (data := video_data(entry, self._in_video)) is None:
+            return [*self.finish(), entry]
+        entries, joined = [], self._tail + data
+        found = PARAMETER_SET.search(joined)
+        if found and found.lastgroup and found.lastgroup != (self._stream and self._stream.codec):
+            entries = self.finish()
+            self._stream, data = VideoStream(found.lastgroup, self._live), joined[found.start() :]
+        self._in_video, self._tail = True, joined[-OVERLAP:]
+        if self._stream is None:
+            return [replace(entry, frame=InputError(NO_KEYFRAME))]
+        return entries + self._stream.feed(data, entry)
+
+    def pause(self) -> list[Entry]:
+        return self._stream.pause() if self._stream else []
+
+    def finish(self) -> list[Entry]:
+        stream, self._stream, self._in_video = self._stream, None, False
+        return stream.finish() if stream else []
+
+
+def decoded(entries: Iterable[Entry], from_ns: int = 0) -> Iterator[Entry]:
+    """The frames of a recording. Those before `from_ns` may be left out."""
+    decoder = TopicDecoder(live=False)
+    try:
+        for entry in _from_last_keyframe(entries, from_ns):
+            yield from decoder.feed(entry)
+    except CutOff:
+        yield from decoder.finish()
+        raise
+    yield from decoder.finish()
+
+
+def frames_per_message(sample: list[Entry]) -> float:
+    """From a topic's first messages, without decoding them."""
+    if not any(video_data(entry) for entry in sample):
+        return 1.0
+    data = b"".join(video_data(entry, in_video=True) or b"" for entry in sample)
+    if not (found := PARAMETER_SET.search(data)) or not found.lastgroup:
+        return 1.0
+    return (len(av.CodecContext.create(found.lastgroup, "r").parse(data)) + 1) / len(sample)
+
+
+def _from_last_keyframe(entries: Iterable[Entry], from_ns: int) -> Iterator[Entry]:
+    """Spares the decoder the video that no frame from `from_ns` on refers to."""
+    lead_in: list[Entry] = []
+    in_video = False
+    for entry in entries:
+        data = video_data(entry, in_video) if entry.time_ns < from_ns else None
+        if data is not None:
+            in_video = True
+            lead_in = [] if PARAMETER_SET.search(data) and len(lead_in) > 1 else lead_in
+        lead_in.append(entry)
+        if data is None or len(lead_in) > LONGEST_LEAD_IN:
+            yield from lead_in
+            lead_in = []

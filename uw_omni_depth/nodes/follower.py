@@ -1,0 +1,65 @@
+"""A subscription that follows its publishers' type and QoS, which a fixed one silently misses."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+from uw_omni_depth.nodes.runtime import message_class, queue_length
+
+
+@dataclass(frozen=True)
+class Offer:
+    topic: str
+    message_type: str
+    reliability: ReliabilityPolicy
+    durability: DurabilityPolicy
+
+
+class Follower:
+    """Takes the first of `topics` that is published. `callback` gets the topic and a message."""
+
+    def __init__(
+        self, node: Node, topics: list[str], types: list[str], callback: Callable[[str, Any], None]
+    ) -> None:
+        self._node, self._topics, self._types, self._callback = node, topics, types, callback
+        self._subscription: Any = None
+        self.offer: Offer | None = None
+
+    def follow(self) -> bool:
+        """Whether it had to subscribe anew."""
+        offer = self._find_offer()
+        if offer is None or offer == self.offer:
+            return False
+        self.stop()
+        depth = queue_length(offer.message_type)
+        qos = QoSProfile(depth=depth, reliability=offer.reliability, durability=offer.durability)
+        kind = message_class(offer.message_type)
+        self._subscription = self._node.create_subscription(
+            kind, offer.topic, lambda message: self._callback(offer.topic, message), qos
+        )
+        self.offer = offer
+        return True
+
+    def stop(self) -> None:
+        if self._subscription is not None:
+            self._node.destroy_subscription(self._subscription)
+        self._subscription = self.offer = None
+
+    def _find_offer(self) -> Offer | None:
+        for topic in self._topics:
+            publishers = self._node.get_publishers_info_by_topic(topic)
+            for message_type in self._types:
+                if offered := [p.qos_profile for p in publishers if p.topic_type == message_type]:
+                    # Best effort loses most large frames, but is all that some publishers match.
+                    reliable = all(q.reliability == ReliabilityPolicy.RELIABLE for q in offered)
+                    latched = all(q.durability == DurabilityPolicy.TRANSIENT_LOCAL for q in offered)
+                    return Offer(
+                        topic,
+                        message_type,
+                        ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
+                        DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
+                    )
+        return None

@@ -1,0 +1,1 @@
+"""Every frame of a recording, into a folder of results."""

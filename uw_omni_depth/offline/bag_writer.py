@@ -1,0 +1,65 @@
+"""`--format bag`: a rosbag2 in SQLite, which every ROS 2 release reads."""
+
+import sqlite3
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from rosbags.rosbag2 import CompressionMode, StoragePlugin, Writer
+from rosbags.rosbag2.storage_sqlite3 import Sqlite3Writer
+from rosbags.typesys import Stores, get_typestore
+
+from uw_omni_depth.depth.estimator import Depth
+from uw_omni_depth.io import messages
+from uw_omni_depth.io.frame import Entry, Frame
+from uw_omni_depth.offline.outputs import BAG, OUTPUTS
+from uw_omni_depth.settings import Settings
+
+
+class _Storage(Sqlite3Writer):
+    def __init__(self, path: Path, compression: CompressionMode) -> None:
+        # rosbags opens the path as an unescaped URI, so `dive #2` would write to `dive `.
+        self.path = path / f"{path.name}.db3"
+        self.conn = sqlite3.connect(self.path)
+        self.conn.executescript("PRAGMA page_size = 65536; PRAGMA synchronous = OFF;")
+        self.conn.executescript(self.SQLITE_SCHEMA)
+        self.cursor = self.conn.cursor()
+
+
+class BagWriter:
+    def __init__(self, folder: Path, outputs: Sequence[str], settings: Settings) -> None:
+        self._settings, self._store = settings, get_typestore(Stores.ROS2_HUMBLE)
+        self._messages = messages.Messages(
+            self._store.types.__getitem__, lambda data: np.frombuffer(data, np.uint8)
+        )
+        self._bag = Writer(folder / BAG, version=8)
+        self._bag.STORAGE_PLUGINS = {StoragePlugin.SQLITE3: _Storage}
+        self._bag.set_custom_data("unit", settings.scale.source)
+        self._bag.open()
+        assert isinstance(self._bag.storage, _Storage)
+        self._database = self._bag.storage.conn
+        with self._database:
+            self._connections = {
+                topic: self._bag.add_connection(
+                    f"/{topic}", messages.OUTPUTS[topic], typestore=self._store
+                )
+                for topic in (OUTPUTS[output].topic for output in outputs)
+            }
+
+    def write(self, entry: Entry, depth: Depth) -> str:
+        """All of a frame's messages or none, so a run that is killed loses one frame at most."""
+        assert isinstance(entry.frame, Frame)
+        counts = self._bag.counts.copy()
+        try:
+            with self._database:
+                for topic, connection in self._connections.items():
+                    message = self._messages.output(topic, depth, entry.frame, self._settings)
+                    data = self._store.serialize_cdr(message, connection.msgtype)
+                    self._bag.write(connection, entry.time_ns, data)
+        except BaseException:
+            self._bag.counts = counts
+            raise
+        return entry.name
+
+    def close(self) -> None:
+        self._bag.close()

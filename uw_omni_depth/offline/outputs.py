@@ -1,0 +1,19 @@
+"""What a run can write for each frame. The command line's help imports this, so it stays light."""
+
+from typing import NamedTuple
+
+
+class Output(NamedTuple):
+    topic: str
+    suffix: str
+    bytes_per_pixel: float  # about; a cloud has a 16-byte point for two pixels in three
+
+
+OUTPUTS = {
+    "range": Output("depth/image", ".range.npy", 4),
+    "points": Output("depth/points", ".ply", 11),
+    "color": Output("depth/color", ".depth_color.png", 3),
+    "preview": Output("depth/preview/compressed", ".preview.jpg", 0.4),
+}
+DEFAULT_OUTPUTS = {"files": ("range", "points", "preview"), "bag": tuple(OUTPUTS)}
+BAG, REPORT, RECORD = "bag", "report.html", "run.json"

@@ -1,0 +1,112 @@
+"""Where a dive's results go, without ever replacing earlier ones."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from uw_omni_depth.errors import InputError
+from uw_omni_depth.offline.outputs import BAG, OUTPUTS, RECORD, REPORT
+
+SUFFIXES = tuple(output.suffix for output in OUTPUTS.values())
+Request = dict[str, Any]  # all that decides a run's results, as in run.json
+
+
+def fingerprint(files: list[Path]) -> str:
+    """Of names, sizes and times of change, since a dive is too large to read twice."""
+    facts = [(file.name, (stat := file.stat()).st_size, int(stat.st_mtime)) for file in files]
+    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
+
+
+class ResultsFolder:
+    def __init__(self, path: Path, request: Request) -> None:
+        self.path, self._request = path, request
+
+    @classmethod
+    def among_several(cls, parent: Path, name: str, request: Request) -> "ResultsFolder":
+        """The subfolder that this dive got before, or else a free one."""
+        if (alone := cls(parent, request)).is_done():
+            return alone
+        for folder in (cls(path, request) for path in _numbered(parent / name)):
+            earlier = folder._record().get("source_fingerprint")
+            if earlier == request["source_fingerprint"] or not folder.path.exists():
+                break
+        return folder
+
+    def is_done(self) -> bool:
+        finished = self._record().get("finished") and not self._differences()
+        return bool(finished) and any(p.name not in (RECORD, REPORT) for p in self._results())
+
+    def check_free(self) -> None:
+        """It may hold other files, and what an unfinished run of the same request left."""
+        if (found := next(self._results(), None)) is None:
+            return
+        if not self._record():
+            raise InputError(f"{found} exists already: choose another folder, or remove it")
+        if differences := self._differences():
+            raise InputError(
+                f"{self.path} holds the results of a run with another {', '.join(differences)}: "
+                "choose another folder, or remove them"
+            )
+
+    @contextmanager
+    def claimed(self) -> Iterator[Path | None]:
+        """Locks the folder and clears it. Gives the place to which unfinished results went."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.path / ".lock", timeout=0)
+        try:
+            lock.acquire()
+        except Timeout as error:
+            raise InputError(f"another run is writing to {self.path}") from error
+        try:
+            self.check_free()
+            yield self._set_aside()
+        finally:
+            with suppress(OSError):
+                os.remove(lock.lock_file)  # noqa: PTH107
+            lock.release()
+
+    def _set_aside(self) -> Path | None:
+        # The record goes last, so that an interruption here leaves the rest accounted for.
+        if not (results := sorted(self._results(), key=lambda path: path.name == RECORD)):
+            return None
+        aside = next(path for path in _numbered(self.path / "unfinished") if not path.exists())
+        aside.mkdir()
+        for path in results:
+            path.rename(aside / path.name)
+        return aside
+
+    def _results(self) -> Iterator[Path]:
+        for path in self.path.iterdir() if self.path.exists() else ():
+            if path.name in (BAG, REPORT, RECORD) or path.name.endswith(SUFFIXES):
+                yield path
+
+    def _record(self) -> dict[str, Any]:
+        with suppress(OSError, ValueError):
+            record = json.loads((self.path / RECORD).read_bytes())
+            if isinstance(record, dict) and "source_fingerprint" in record:
+                return record
+        return {}
+
+    def _differences(self) -> list[str]:
+        def flat(facts: Request) -> Request:
+            return facts | facts.get("parameters", {}) | {"parameters": None}
+
+        earlier, wanted = flat(self._record()), flat(self._request)
+        return [
+            name.removesuffix("_fingerprint").removesuffix("_sha256")
+            for name, value in wanted.items()
+            # These two name files, which are compared by what they hold.
+            if earlier.get(name) != value and name not in ("weights", "camera.mask")
+        ]
+
+
+def _numbered(path: Path) -> Iterator[Path]:
+    yield path
+    yield from (path.with_name(f"{path.name}_{number}") for number in count(2))

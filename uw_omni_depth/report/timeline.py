@@ -1,0 +1,79 @@
+"""How a dive went, in constant memory, and as the lines of a chart."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+MOST_SPANS = 600
+WIDTH, HEIGHT = 1000, 100  # of a chart's own coordinates
+
+
+@dataclass(frozen=True)
+class Span:
+    """Consecutive frames."""
+
+    time: float  # of the first
+    frames: int = 0
+    skipped: int = 0
+    nearest: float = math.inf
+    water: float = 0  # shares, summed over the frames
+    unknown: float = 0
+
+    def joined(self, later: "Span") -> "Span":
+        return Span(
+            self.time,
+            self.frames + later.frames,
+            self.skipped + later.skipped,
+            min(self.nearest, later.nearest),
+            self.water + later.water,
+            self.unknown + later.unknown,
+        )
+
+
+class Timeline:
+    def __init__(self) -> None:
+        self.spans: list[Span] = []
+        self._length = 1  # frames in a full span
+
+    def add(self, frame: Span) -> None:
+        if self.spans and self.spans[-1].frames + self.spans[-1].skipped < self._length:
+            self.spans[-1] = self.spans[-1].joined(frame)
+            return
+        if len(self.spans) == MOST_SPANS:
+            self.spans = list(map(Span.joined, self.spans[::2], self.spans[1::2]))
+            self._length *= 2
+        self.spans.append(frame)
+
+    def chart(self) -> dict[str, Any]:
+        spans = sorted(self.spans, key=lambda span: span.time)
+        times = np.array([span.time for span in spans])
+        length = max(times[-1] - times[0], 1e-9)
+        places = (times - times[0]) / length * WIDTH
+        nearest = np.array([span.nearest for span in spans])
+        top = math.ceil(10 * nearest[np.isfinite(nearest)].max(initial=0.1)) / 10
+        frames = np.array([span.frames or math.nan for span in spans])
+        return {
+            "start": times[0],
+            "length": length,
+            "top": top,
+            "nearest": _line(places, nearest / top),
+            "water": _line(places, [span.water for span in spans] / frames),
+            "unknown": _line(places, [span.unknown for span in spans] / frames),
+            "skipped": "".join(
+                f"M{x:.1f} 0V{HEIGHT}" for x, s in zip(places, spans, strict=True) if s.skipped
+            ),
+        }
+
+
+def _line(places: Any, shares: Any) -> str:
+    """An SVG path that breaks where there is no value, and where the recording has a hole."""
+    longest_step = 5 * np.median(np.diff(places))
+    path, last = [], -math.inf
+    for x, share in zip(places, shares, strict=True):
+        if math.isfinite(share):
+            point = f"{x:.1f} {HEIGHT * (1 - share):.1f}"
+            path.append(f"L{point}" if x - last <= longest_step else f"M{point}h0")
+        last = x if math.isfinite(share) else -math.inf
+    return "".join(path)
