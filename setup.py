@@ -16,11 +16,11 @@ setup(
     license=MANIFEST.findtext("license"),
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={f"{NAME}.model": ["*.safetensors"], f"{NAME}.report": ["*.html"]},
+    package_data={f"{NAME}.model": ["*.safetensors"], f"{NAME}.report": ["*.html", "*.css"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
-        (f"share/{NAME}/launch", ["launch/depth.launch.py"]),
+        (f"share/{NAME}/launch", ["launch/depth.launch.py", "launch/sparse_gt.launch.py"]),
         (f"share/{NAME}/config", [f"config/{name}" for name in CONFIG]),
     ],
     install_requires=[line for line in REQUIREMENTS if not line.startswith("#")],
@@ -29,6 +29,7 @@ setup(
     entry_points={
         "console_scripts": [
             f"omni_depth_node = {NAME}.nodes.omni_depth:main",
+            f"sparse_gt_node = {NAME}.nodes.sparse_gt:main",
             f"replay_node = {NAME}.nodes.replay:main",
             f"uw-omni-depth = {NAME}.cli.main:main",
         ]

@@ -1,5 +1,5 @@
-# omni_depth_node's parameters, at their defaults. Copy this file, change what you need, and pass
-# it as params_file:= to the launch file or as --params-file to uw-omni-depth.
+# The parameters of omni_depth_node and sparse_gt_node, at their defaults. Copy this file, change
+# what you need, and pass it as params_file:= to a launch file or as --params-file to uw-omni-depth.
 /**:
   ros__parameters:
     # A .safetensors file from `python -m training`. Empty is the shipped one.
@@ -17,6 +17,9 @@
       # A pinhole camera's horizontal field of view in water, when there is no CameraInfo.
       # A flat port narrows it by about a quarter. 0 is unset.
       hfov_deg: 0.0
+      # OpenCV's radial distortion, to go with hfov_deg.
+      k1: 0.0
+      k2: 0.0
       # The latitudes that a panorama spans when it is not 2:1: 360 * height / width if it is
       # cropped evenly about the horizon, 180 if it is squeezed. 0 is unset.
       vfov_deg: 0.0
@@ -56,3 +59,28 @@
       # Points on a slope seen more nearly edge-on than this hang between a near thing and a far
       # one, and stay out of the cloud. Raise it to keep more distant seabed; 90 keeps all.
       max_incidence_deg: 83.0
+
+    # For sparse_gt_node and `uw-omni-depth sparse`, which writes these to rig.yaml.
+    rig:
+      format_version: 1
+      # Metres between the two cameras' centres. It must be set.
+      baseline: 0.0
+      # Where the right camera is in the left one's axes, and how it is turned. With no direction,
+      # both are estimated from the pictures.
+      direction_x: 0.0
+      direction_y: 0.0
+      direction_z: 0.0
+      yaw_deg: 0.0
+      pitch_deg: 0.0
+      roll_deg: 0.0
+      # Seconds to add to the right camera's stamps. The last 0.1 s is estimated.
+      time_offset: 0.0
+      # True only if the cameras share a trigger.
+      synchronised: false
+    # What differs between the two cameras: a file of camera and fisheye parameters, and a mask.
+    left:
+      params_file: ""
+      mask: ""
+    right:
+      params_file: ""
+      mask: ""

@@ -1,22 +1,20 @@
 """Depth from a 360° camera, live or from a recording."""
 
-from pathlib import Path
-
-from ament_index_python.packages import get_package_share_directory
 from launch import Action, LaunchContext, LaunchDescription
-from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch.conditions import IfCondition
-from launch.events.process import ProcessExited
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
-from uw_omni_depth.errors import InputError
-from uw_omni_depth.io.yaml_files import read_params_file
+from uw_omni_depth.nodes.launching import (
+    CONFIG,
+    DRIVER_FISHEYES,
+    Given,
+    described,
+    ours,
+    parameters_of,
+)
 
-PACKAGE = "uw_omni_depth"
-CONFIG = Path(get_package_share_directory(PACKAGE)) / "config"
-DRIVER_PANORAMAS, DRIVER_FISHEYES = "equirectangular/image", "dual_fisheye/image"
-REPLAYED = "replay/image"
+DRIVER_PANORAMAS, REPLAYED = "equirectangular/image", "replay/image"
 ARGUMENTS = [
     (
         "image",
@@ -35,45 +33,20 @@ UPRIGHT = ["--qx", "0.5", "--qy", "-0.5", "--qz", "0.5", "--qw", "0.5"]
 
 
 def generate_launch_description() -> LaunchDescription:
-    declarations = [
-        DeclareLaunchArgument(name, default_value=default, description=text)
-        for name, default, text in ARGUMENTS
-    ]
-    return LaunchDescription([*declarations, OpaqueFunction(function=_nodes)])
+    return described(ARGUMENTS, _nodes)
 
 
-def _nodes(context: LaunchContext) -> list[Action]:
-    given = {name: LaunchConfiguration(name).perform(context) for name, _, _ in ARGUMENTS}
+def _nodes(context: LaunchContext, given: Given) -> list[Action]:
     namespace = given["namespace"] or None
-    image = given["image"] or (REPLAYED if given["source"] else DRIVER_PANORAMAS)
-
-    def ours(executable: str, parameters: dict[str, object]) -> Node:
-        return Node(
-            package=PACKAGE,
-            executable=executable,
-            name=executable,
-            namespace=namespace,
-            parameters=[parameters] if parameters else None,
-            remappings=[("image", image)],
-            output="screen",
-            on_exit=_stop_on_failure,
-        )
-
-    # ROS would silently ignore a file whose section lacks the namespace, so read it here.
-    params_file = Path(given["params_file"]).expanduser()
-    parameters = read_params_file(params_file, "omni_depth_node", given["namespace"])
-    if empty := [name for name, value in parameters.items() if value is None]:
-        raise InputError(f"{params_file} gives no value for {', '.join(empty)}")
+    topics = {"image": given["image"] or (REPLAYED if given["source"] else DRIVER_PANORAMAS)}
+    parameters = parameters_of("omni_depth_node", given)
     if not given["image"] and not given["source"]:
         parameters["fallback_image"] = parameters.get("fallback_image") or DRIVER_FISHEYES
-    if given["frame_id"]:
-        parameters["camera.frame_id"] = given["frame_id"]
-    nodes = [ours("omni_depth_node", parameters)]
+    nodes = [ours("omni_depth_node", given, parameters, topics)]
     if given["source"]:
         loop = IfCondition(LaunchConfiguration("loop")).evaluate(context)
-        nodes.append(
-            ours("replay_node", {"source": given["source"], "topic": given["image"], "loop": loop})
-        )
+        replay = {"source": given["source"], "topic": given["image"], "loop": loop}
+        nodes.append(ours("replay_node", given, replay, topics))
     if IfCondition(LaunchConfiguration("rviz")).evaluate(context):
         # A child of the camera's frame cannot clash with the vehicle's own transforms.
         camera_frame = str(parameters.get("camera.frame_id") or "camera_frame")
@@ -88,9 +61,3 @@ def _nodes(context: LaunchContext) -> list[Action]:
                 )
             )
     return nodes
-
-
-def _stop_on_failure(event: ProcessExited, context: LaunchContext) -> Action | None:
-    """A launch that lives on without its node looks like one that works."""
-    failed = event.returncode and not context.is_shutdown
-    return Shutdown(reason=f"{event.process_name} failed") if failed else None

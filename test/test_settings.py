@@ -10,7 +10,13 @@ from uw_omni_depth.errors import InputError
 from uw_omni_depth.io.messages import OUTPUTS
 from uw_omni_depth.io.yaml_files import read_params_file
 from uw_omni_depth.records import dotted_fields
-from uw_omni_depth.settings import ReplaySettings, Settings, from_parameters, to_parameters
+from uw_omni_depth.settings import (
+    ReplaySettings,
+    Settings,
+    SparseSettings,
+    from_parameters,
+    to_parameters,
+)
 
 ROOT = Path(__file__).parents[1]
 NODE = "omni_depth_node"
@@ -20,7 +26,7 @@ def test_the_shipped_yaml_is_the_defaults():
     assert read_params_file(ROOT / "config/depth.yaml", NODE) == to_parameters(Settings())
 
 
-@pytest.mark.parametrize("kind", [Settings, ReplaySettings])
+@pytest.mark.parametrize("kind", [SparseSettings, ReplaySettings])
 def test_the_docs_list_every_parameter_as_it_is(kind):
     page = (ROOT / "docs/nodes.md").read_text("utf-8")
     for name, field in dotted_fields(kind):

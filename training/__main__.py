@@ -16,7 +16,7 @@ def train(arguments: argparse.Namespace) -> None:
     from uw_omni_depth.model.device import choose_device
 
     device = choose_device(arguments.device)
-    print(make_weights(recipe, arguments.photos, arguments.output, device))
+    print(make_weights(recipe, arguments.photos, arguments.output, device, arguments.measured))
 
 
 def dive(arguments: argparse.Namespace) -> None:
@@ -33,6 +33,14 @@ def main() -> None:
     command = commands.add_parser("train", help="make a weights file; run it again to resume")
     command.add_argument("-o", "--output", type=Path, required=True, help="the run's folder")
     command.add_argument("--photos", type=Path, help="a folder of NAME.jpg and NAME.classes.png")
+    command.add_argument(
+        "--measured",
+        type=Path,
+        nargs="+",
+        default=[],
+        metavar="DATASET",
+        help="frames with measured range",
+    )
     command.add_argument(
         "--recipe", type=Path, default=SHIPPED, help="default: the shipped weights'"
     )

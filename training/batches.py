@@ -1,5 +1,6 @@
 """Examples, stacked into the tensors that the network and the losses take."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -62,8 +63,11 @@ class BatchSource:
     photos: list[Example]
     preprocessing: Preprocessing
     device: torch.device
+    measured: Sequence[Example] = ()
 
     def draw(self, plan: BatchPlan, rng: Generator, hard_cases: bool = False) -> Batch:
+        if plan.kind == "measured":
+            return self._draw_measured(plan.size, rng)
         if plan.kind == "panoramas":
             views, size = self.renders.panoramas, self._panorama_size()
         else:
@@ -90,6 +94,17 @@ class BatchSource:
             examples.append(photo.reframed(rng, size, tightest=0.55).retouched(rng, strength=1.0))
         batch = Batch.of(examples, self.device)
         return self._as_part_of_panorama(batch, rng) if rng.random() < 0.3 else batch
+
+    def _draw_measured(self, count: int, rng: Generator) -> Batch:
+        first = self.measured[rng.integers(len(self.measured))]
+        kind = first.water.shape, first.projection.wraps
+        alike = [e for e in self.measured if (e.water.shape, e.projection.wraps) == kind]
+        examples = [first, *(alike[index] for index in rng.integers(len(alike), size=count - 1))]
+        height, width = first.water.shape
+        return Batch.of(
+            [e.reframed(rng, (width, height)).retouched(rng, strength=0.5) for e in examples],
+            self.device,
+        )
 
     def _as_part_of_panorama(self, batch: Batch, rng: Generator) -> Batch:
         # Otherwise every panorama is a render, and what real water looks like stays a pinhole fact.

@@ -38,7 +38,7 @@ class Teaching(Record):
 class BatchPlan(Record):
     """One of the batches that make a step. They run side by side, each on a core."""
 
-    kind: Literal["panoramas", "pinholes", "photos"]
+    kind: Literal["panoramas", "pinholes", "photos", "measured"]
     size: PositiveInt
     weight: PositiveFloat = 1.0
 

@@ -1,6 +1,7 @@
 """Typed values that come from users, and what to tell a user who got one wrong."""
 
 from collections.abc import Iterator
+from difflib import get_close_matches
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -47,4 +48,6 @@ def validated(kind: type[R], values: Any, what: str) -> R:
 
 
 def unknown_name(kind: type[Record], name: str) -> str:
-    return f"`{name}` is unknown; the names are {', '.join(dict(dotted_fields(kind)))}"
+    names = list(dict(dotted_fields(kind)))
+    guess = "".join(f" (is it `{near}`?)" for near in get_close_matches(name, names, 1))
+    return f"`{name}` is unknown{guess}; the names are {', '.join(names)}"

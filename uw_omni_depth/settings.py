@@ -26,6 +26,8 @@ def _numbers_as_text(value: Any) -> Any:
 
 Number = Annotated[float, BeforeValidator(_not_a_switch)]
 Turn = Annotated[Number, Field(ge=-360, le=360)]
+Bend = Annotated[Number, Field(ge=-5, le=5)]
+Format1 = Annotated[Literal[1], BeforeValidator(_digits_as_number)]
 Tilt = Annotated[Number, Field(ge=-10, le=10)]
 Offset = Annotated[Number, Field(ge=-0.1, le=0.1)]
 
@@ -43,6 +45,12 @@ class Camera(Record):
         description="A pinhole camera's horizontal field of view in water, when there is no "
         "CameraInfo. 0 is unset.",
     )
+    k1: Bend = Field(
+        default=0.0,
+        description="OpenCV's first coefficient of radial distortion, to go with "
+        "`camera.hfov_deg`, which is then 2 atan(width / 2f).",
+    )
+    k2: Bend = Field(default=0.0, description="The second.")
     vfov_deg: Number = Field(
         default=0.0,
         ge=0,
@@ -76,7 +84,7 @@ class Camera(Record):
 class Fisheye(Record):
     """The defaults are the Insta360 driver's layout."""
 
-    format_version: Annotated[Literal[1], BeforeValidator(_digits_as_number)] = Field(
+    format_version: Format1 = Field(
         default=1, description="Of the meaning of the `fisheye` parameters."
     )
     front: Literal["left", "right"] = Field(
@@ -107,6 +115,47 @@ class Fisheye(Record):
     back_pitch_deg: Tilt = Field(default=0.0, description="How far it looks up.")
 
 
+class Rig(Record):
+    """Two cameras. The right one is described in the left one's axes, wherever it is."""
+
+    format_version: Format1 = Field(
+        default=1, description="Of the meaning of the `rig` parameters."
+    )
+    baseline: Number = Field(
+        default=0.0, ge=0, le=20, description="Metres between the two cameras' centres. 0 is unset."
+    )
+    direction_x: Number = Field(
+        default=0.0,
+        description="Towards the right camera, at any length. With all three at 0, this and the "
+        "three angles are estimated from the pictures.",
+    )
+    direction_y: Number = Field(default=0.0, description="Positive is below the left camera.")
+    direction_z: Number = Field(default=0.0, description="Positive is ahead of it.")
+    yaw_deg: Turn = Field(
+        default=0.0, description="How far the right camera is turned to the right,"
+    )
+    pitch_deg: Turn = Field(default=0.0, description="then nose up,")
+    roll_deg: Turn = Field(default=0.0, description="then clockwise.")
+    time_offset: Number = Field(
+        default=0.0,
+        description="Seconds to add to the right camera's stamps. The last 0.1 s is estimated from "
+        "the pictures.",
+    )
+    synchronised: bool = Field(
+        default=False, description="The cameras share a trigger, so their offset is not estimated."
+    )
+
+
+class Side(Record):
+    """One camera of a rig."""
+
+    params_file: str = Field(
+        default="",
+        description="A file whose `camera` and `fisheye` parameters hold for this camera alone.",
+    )
+    mask: str = Field(default="", description="Replaces `camera.mask` for this camera.")
+
+
 class Scale(Record):
     source: Literal["normalized"] = Field(
         default="normalized",
@@ -125,7 +174,7 @@ class Cloud(Record):
 
 
 class Settings(Record):
-    """Of `omni_depth_node` and the command line."""
+    """Of `omni_depth_node` and the command line. One file can serve `sparse_gt_node` too."""
 
     weights: str = Field(default="", description="A weights file. Empty is the shipped one.")
     device: Literal["auto", "cpu", "cuda"] = Field(
@@ -140,6 +189,17 @@ class Settings(Record):
     fisheye: Fisheye = Fisheye()
     scale: Scale = Scale()
     cloud: Cloud = Cloud()
+    rig: Rig = Rig()
+    left: Side = Side()
+    right: Side = Side()
+
+
+class SparseSettings(Settings):
+    """Of `sparse_gt_node`."""
+
+    output: str = Field(
+        default="", description="A new folder in which to keep the points as a data set."
+    )
 
 
 class ReplaySettings(Record):

@@ -18,7 +18,17 @@ def test_a_score_worked_by_hand():
     estimate = np.array([[10, 20, 40, np.inf, 75, 100, 1]])  # the infinity counts as 100
     errors = [0, 0, 0, 0.25, 0.5]
     assert astuple(score(estimate, truth, np.ones((1, 7)))) == pytest.approx(
-        (np.mean(errors), 0.6, 0.2)
+        (
+            np.mean(errors),
+            0,
+            np.std(errors),
+            (10.25 / 5) ** 0.5,
+            np.log10(1.875) / 5,
+            0.6,
+            1,
+            1,
+            0.2,
+        )
     )
 
 
@@ -75,8 +85,8 @@ def test_evaluate_scores_panoramas_and_pinholes_beside_the_baselines(tmp_path, s
     camera = Pinhole.from_hfov(70, 4 / 3)
     add_frame(tmp_path, "front", *scene.photograph(camera, (480, 360), attitude(150, 42, 0)))
     (tmp_path / "frames.csv").write_text("name,site,hfov_deg\nround,north,\nfront,south,70\n")
-    assert main(["evaluate", str(tmp_path), "--json", str(tmp_path / "scores.json")]) == 0
-    scores = json.loads((tmp_path / "scores.json").read_text())
+    assert main(["evaluate", str(tmp_path), "-o", str(tmp_path / "out")]) == 0
+    scores = json.loads((tmp_path / "out/evaluation.json").read_text())
     overall = {name: result["abs_rel"] for name, result in scores["all"].items()}
     assert overall["network"] < overall["image-blind ramp"] < overall["constant"]
     assert scores["sites"]["south"] == scores["frames"]["front"]

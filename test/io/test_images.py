@@ -4,14 +4,18 @@ import zlib
 from dataclasses import replace
 from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
 
+from uw_omni_depth.depth.camera import CameraTracker
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.geometry.projections import pixel_rays
+from uw_omni_depth.io.frame import Frame
 from uw_omni_depth.io.images import Calibration, CompressedImage, RawImage, camera_info_topic
 from uw_omni_depth.io.pictures import jpeg_bytes
+from uw_omni_depth.settings import Camera
 
 RGB = np.random.default_rng(0).integers(0, 256, (24, 48, 3), np.uint8)
 ORDERS = {
@@ -130,22 +134,48 @@ def test_bad_frames_name_the_cause(content, cause):
         content.decode()
 
 
-def camera_info(k, p, roi=(0, 0, 0, 0)):
+def camera_info(k, p, roi=(0, 0, 0, 0), d=(), model="plumb_bob"):
     window = SimpleNamespace(
         **dict(zip(("x_offset", "y_offset", "width", "height"), roi, strict=True))
     )
-    return SimpleNamespace(width=64, height=48, k=k, p=p, roi=window)
+    return SimpleNamespace(width=64, height=48, k=k, p=p, roi=window, d=d, distortion_model=model)
 
 
 def test_a_calibration_gives_camera_infos_rays():
     k = [50.0, 0, 30, 0, 40, 20, 0, 0, 1]
     p = np.pad(np.reshape(k, (3, 3)), ((0, 0), (0, 1))).ravel()
-    for info in (camera_info(k, np.zeros(12)), camera_info(np.ones(9), p)):
-        x, y, z = pixel_rays(Calibration.of(info).pinhole(), 64, 48)[28, 40]
+    for info, topic in (
+        (camera_info(k, np.ones(12)), "/direct/image"),
+        (camera_info(k, np.zeros(12)), "/image_rect"),
+        (camera_info(np.ones(9), p, d=[0.1] * 5), "/image_rect"),
+    ):
+        assert not Calibration.of(info, topic).d
+        x, y, z = pixel_rays(Calibration.of(info, topic).pinhole(), 64, 48)[28, 40]
         assert (x / z, y / z) == pytest.approx(((40 - 30) / 50, (28 - 20) / 40))
-    window = Calibration.of(camera_info(k, p, roi=(10, 4, 32, 24))).pinhole()
+    window = Calibration.of(camera_info(k, p, roi=(10, 4, 32, 24)), "/image").pinhole()
     assert pixel_rays(window, 32, 24)[16, 20] == pytest.approx((0, 0, 1), abs=1e-6)
-    assert Calibration.of(camera_info(np.zeros(9), np.zeros(12))) is None
+    assert Calibration.of(camera_info(np.zeros(9), np.zeros(12)), "/image") is None
+
+
+@pytest.mark.parametrize(
+    ("model", "d"), [("plumb_bob", [-0.2, 0.05, 0.01, 0, 0]), ("equidistant", [0.1, 0, 0, 0])]
+)
+def test_a_raw_topic_is_undistorted_by_its_camera_info(model, d):
+    k, ray = np.array([[50.0, 0, 30], [0, 40, 20], [0, 0, 1]]), np.array([[[0.4, 0.3, 1.0]]])
+    project = cv2.fisheye.projectPoints if model == "equidistant" else cv2.projectPoints
+    spot = project(ray, np.zeros(3), np.zeros(3), k, np.array(d))[0].ravel()
+    blob = np.exp(-np.square(np.moveaxis(np.indices((48, 64))[::-1], 0, -1) - spot).sum(-1) / 4)
+    content = RawImage.of((255 * blob).astype(np.uint8), "mono8")
+    calibration = Calibration.of(
+        camera_info(k.ravel(), np.ones(12), d=d, model=model), "/image_raw"
+    )
+    picture, lens = CameraTracker(Camera())(Frame(content, 0, calibration=calibration))
+    x, y, z = np.einsum("ijk,ij", pixel_rays(lens, 64, 48), picture[..., 0] ** 2.0)
+    assert (x / z, y / z) == pytest.approx((0.4, 0.3), abs=0.004)
+    with pytest.raises(InputError, match="use the camera's rectified topic"):
+        CameraTracker(Camera())(
+            Frame(content, 0, calibration=replace(calibration, distortion_model="x"))
+        )
 
 
 @pytest.mark.parametrize("topic", ["/bow/image_rect", "/bow/image_rect/compressed"])

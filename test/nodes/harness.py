@@ -12,6 +12,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+import pytest
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
 
@@ -21,6 +22,9 @@ from uw_omni_depth.nodes.runtime import byte_array, message_class
 
 PATIENCE = 120  # seconds; only a failing test waits this long
 MESSAGES = Messages(message_class, byte_array)
+needs_launch = pytest.mark.skipif(
+    not shutil.which("ros2"), reason="needs `ros2 launch` and a built workspace"
+)
 _numbers = itertools.count(1)
 
 
@@ -81,6 +85,10 @@ class Vehicle:
         options = [word for parameter in parameters for word in ("-p", parameter)]
         options += ["-r", f"image:={image}"]
         return self.run(executable(name), "--ros-args", "-r", f"__ns:={self.namespace}", *options)
+
+    def launch(self, name, *arguments):
+        command = "ros2", "launch", "uw_omni_depth", f"{name}.launch.py"
+        return self.run(*command, f"namespace:={self.namespace}", *arguments)
 
     def listen(self, topic, kind=None):
         kind = message_class(kind or OUTPUTS[topic])

@@ -1,4 +1,3 @@
-import shutil
 import signal
 import sys
 
@@ -8,15 +7,12 @@ from PIL import Image
 from rclpy.serialization import serialize_message
 from sensor_msgs.msg import CameraInfo
 
-from test.nodes.harness import ranges_of
+from test.nodes.harness import needs_launch, ranges_of
 from test.recordings import as_messages, encode, write_bag, write_video
 from test.scenes import dual_fisheye, relative_difference
 from uw_omni_depth.io.images import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, RawImage, content_of
 
 PICTURES = [np.full((32, 64, 3), (60 * n, 100, 200), np.uint8) for n in range(4)]
-needs_launch = pytest.mark.skipif(
-    not shutil.which("ros2"), reason="needs `ros2 launch` and a built workspace"
-)
 
 
 def write_folder(path):
@@ -85,16 +81,11 @@ def test_the_demo_leaves_pictures_and_a_cloud(vehicle, tmp_path):
     assert (tmp_path / "cloud.ply").stat().st_size > 15 * 20_000
 
 
-def launch(vehicle, *arguments):
-    command = ["ros2", "launch", "uw_omni_depth", "depth.launch.py"]
-    return vehicle.run(*command, f"namespace:={vehicle.namespace}", *arguments)
-
-
 @needs_launch
 def test_launch_listens_to_the_driver_in_its_namespace(vehicle, scene, estimator):
     content = RawImage.of(scene.picture, "rgb8")
     vehicle.listen("depth/image")
-    process = launch(vehicle)
+    process = vehicle.launch("depth")
     outputs = vehicle.outputs_of(vehicle.camera(content, "equirectangular/image"), content)
     assert (
         relative_difference(ranges_of(outputs["depth/image"]), estimator(scene.picture).range)
@@ -110,7 +101,7 @@ def test_launch_takes_the_drivers_h264_when_there_is_no_panorama(vehicle, scene,
     keyframe = as_messages(encode([dual_fisheye(scene.picture)]))[0]
     camera, heard = vehicle.camera(keyframe, "dual_fisheye/image/compressed"), vehicle.heard
     vehicle.listen("depth/image")
-    launch(vehicle, "frame_id:=keel")
+    vehicle.launch("depth", "frame_id:=keel")
     depth = vehicle.spin_until(
         lambda: heard["depth/image"], lambda: vehicle.send(camera, keyframe)
     )[0]
@@ -125,7 +116,7 @@ def test_launch_replays_a_source_with_a_parameter_file(vehicle, scene, tmp_path)
     )
     (tmp_path / "p.yaml").write_text("omni_depth_node: {ros__parameters: {camera.hfov_deg: 80}}")
     vehicle.listen("depth/image")
-    launch(vehicle, f"source:={video}", f"params_file:={tmp_path / 'p.yaml'}", "loop:=true")
+    vehicle.launch("depth", f"source:={video}", f"params_file:={tmp_path / 'p.yaml'}", "loop:=true")
     assert ranges_of(vehicle.spin_until(lambda: vehicle.heard["depth/image"])[0]).shape == (
         192,
         256,
@@ -134,6 +125,6 @@ def test_launch_replays_a_source_with_a_parameter_file(vehicle, scene, tmp_path)
 
 @needs_launch
 def test_launch_ends_when_a_node_fails(vehicle):
-    process = launch(vehicle, "source:=no_such_dive")
+    process = vehicle.launch("depth", "source:=no_such_dive")
     process.wait()
     assert "no_such_dive does not exist" in process.output

@@ -10,16 +10,19 @@ from PIL import Image
 from safetensors.torch import load_file
 from transformers import Dinov2Config, Dinov2Model
 
+from test.stereo.rigs import SIDE_BY_SIDE, START, expose
 from training import trainer
+from training.measured import load_measured
 from training.photos import FISH, REEF, WATER
 from training.pipeline import make_weights
 from training.pretrained import start_from_resnet
 from training.recipe import SHIPPED, Recipe, load_recipe
+from uw_omni_depth.cli.main import main
 from uw_omni_depth.depth.estimator import DepthEstimator
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.model.fcrn import SphericalFcrn
 from uw_omni_depth.model.layers import max_pool
-from uw_omni_depth.model.spec import SIZES, ModelSpec
+from uw_omni_depth.model.spec import SIZES, ModelSpec, Preprocessing
 from uw_omni_depth.settings import Settings
 
 CPU = torch.device("cpu")
@@ -117,3 +120,22 @@ def test_thinning_loses_nothing_where_channels_were_redundant():
 
     whole, thin = features(64), features(32)
     assert (thin - whole).std() < 0.05 * whole.std()
+
+
+def test_training_reads_what_sparse_wrote(recipe, scene, tmp_path, caplog):
+    for side, at in (("l", START), ("r", START @ SIDE_BY_SIDE)):
+        Image.fromarray(expose(scene, at).picture).save(tmp_path / f"{side}.png")
+    paths = [str(tmp_path / name) for name in ("l.png", "r.png", "set")]
+    assert main(["sparse", *paths[:2], "-o", paths[2], "-p", "rig.baseline:=0.3"]) == 0
+    (example,) = load_measured(tmp_path / "set", Preprocessing())
+    known = np.isfinite(example.log_range)
+    assert known.sum() > 1000
+    assert np.nanmedian(np.abs(example.log_range - np.log(scene.truth[::2, ::2]))) < 0.03
+    np.testing.assert_array_equal(example.water == 0, known)
+
+    values = recipe.model_dump() | {"teaching": None}
+    values["learning"] |= {"steps": 1, "batches": [{"kind": "pinholes", "size": 1}]}
+    with caplog.at_level(logging.INFO, "training"):
+        make_weights(Recipe.model_validate(values), None, tmp_path / "run", CPU, [tmp_path / "set"])
+    rendered, measured = next(record.args[1] for record in caplog.records if "loss" in record.msg)
+    assert min(rendered, measured) > 0.1

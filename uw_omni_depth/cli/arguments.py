@@ -6,19 +6,19 @@ from typing import Any
 
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.io.yaml_files import read_params_file
-from uw_omni_depth.settings import Settings, from_parameters
+from uw_omni_depth.settings import Settings, SparseSettings, from_parameters
 
 
-def settings_from(arguments: Namespace) -> Settings:
+def settings_from(arguments: Namespace, node: str = "omni_depth_node") -> Settings:
     parameters: dict[str, Any] = {}
     for path in arguments.params_file:
-        parameters |= read_params_file(path, "omni_depth_node")
+        parameters |= read_params_file(path, node)
     for assignment in arguments.param:
         name, separator, value = assignment.partition(":=")
         if not separator:
             raise InputError(f"-p takes name:=value, not {assignment!r}")
         parameters[name.strip()] = value
-    return from_parameters(Settings, parameters)
+    return from_parameters(SparseSettings if node == "sparse_gt_node" else Settings, parameters)
 
 
 def refuse_existing(*paths: Path) -> None:

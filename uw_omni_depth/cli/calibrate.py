@@ -2,8 +2,6 @@
 
 from argparse import Namespace
 
-import yaml
-
 from uw_omni_depth.cli.arguments import refuse_existing, settings_from
 from uw_omni_depth.commissioning.footage import sample_pictures
 from uw_omni_depth.commissioning.lens_fit import fit_lenses
@@ -11,7 +9,7 @@ from uw_omni_depth.depth.camera import CameraTracker, DualFisheye
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.geometry.resizing import resize
 from uw_omni_depth.io.sources import Selection, open_recording
-from uw_omni_depth.io.yaml_files import SECTION
+from uw_omni_depth.io.yaml_files import params_text
 
 FRAMES = 24
 SIZE = 1920, 960
@@ -39,7 +37,7 @@ def main(arguments: Namespace) -> None:
         f"Residual {fit.residual_deg:.2f} deg, from {fit.start_residual_deg:.2f}: the median over "
         f"{fit.matches} spots. Frames: {len(pictures)}."
     )
-    text = f"# {summary}\n" + yaml.safe_dump({"/**": {SECTION: parameters}}, sort_keys=False)
+    text = f"# {summary}\n{params_text(parameters)}"
     arguments.output.parent.mkdir(parents=True, exist_ok=True)
     arguments.output.write_text(text, "utf-8")
     print(f"{text}\nWrote {arguments.output}. Pass it as params_file:= or --params-file.")

@@ -3,48 +3,78 @@
 import json
 from argparse import Namespace
 from dataclasses import asdict
+from pathlib import Path
 
 from tqdm import tqdm
 
-from uw_omni_depth.cli.arguments import settings_from
+from uw_omni_depth.cli.arguments import refuse_existing, settings_from
 from uw_omni_depth.depth.estimator import DepthEstimator
 from uw_omni_depth.errors import InputError
-from uw_omni_depth.evaluation.comparison import mean_scores, score_frame
+from uw_omni_depth.evaluation.comparison import compare, mean_scores
 from uw_omni_depth.evaluation.dataset import read_dataset
-from uw_omni_depth.evaluation.metrics import Score
+from uw_omni_depth.evaluation.sparse_set import read_header
+from uw_omni_depth.evaluation.tables import Table
+from uw_omni_depth.io.frame_files import replace_text
+from uw_omni_depth.report import preview
+from uw_omni_depth.report.pages import MOST_PICTURES, embedded, render
+from uw_omni_depth.settings import Camera, Settings
+
+SCORES, REPORT = "evaluation.json", "evaluation.html"
 
 
 def main(arguments: Namespace) -> None:
-    settings = settings_from(arguments)
-    frames = read_dataset(arguments.dataset)
-    estimator = DepthEstimator(settings)
-    scores = {f: score_frame(f, estimator) for f in tqdm(frames, disable=None, leave=False)}
-    if empty := [frame.name for frame in frames if not scores[frame]]:
-        if len(empty) == len(frames):
-            raise InputError(f"no frame of {arguments.dataset} has a measured solid pixel")
-        print(f"Left out, for having no measured solid pixel: {', '.join(empty)}\n")
-    scores = {frame: result for frame, result in scores.items() if result}
+    evaluate(arguments.dataset, settings_from(arguments), arguments.output)
 
-    overall = mean_scores(scores.values())
-    _print_table(f"All frames ({len(scores)})", overall)
-    sites = {}
+
+def evaluate(dataset: Path, settings: Settings, output: Path | None) -> None:
+    if output:
+        refuse_existing(output / SCORES, output / REPORT)
+    frames = read_dataset(dataset)
+    if header := read_header(dataset):  # the set knows its camera, and has no points on the hull
+        camera = Camera(roll_deg=header.left_roll_deg, pitch_deg=header.left_pitch_deg)
+        settings = settings.model_copy(update={"camera": camera})
+    estimator = DepthEstimator(settings)
+    shown = set(frames[:: -(-len(frames) // MOST_PICTURES)] if output else [])
+    scores, sparse, figures = {}, [], {}
+    for frame in tqdm(frames, disable=None, leave=False):
+        if found := compare(frame, estimator):
+            scores[frame] = found.scores
+            sparse += [found.scores] * found.is_sparse
+            if frame in shown:
+                figures[frame.name] = embedded(
+                    preview.beside_its_error(found.picture, found.estimate, found.ratio)
+                )
+    if not scores:
+        raise InputError(f"no frame of {dataset} has a measured solid pixel")
+    if empty := [frame.name for frame in frames if frame not in scores]:
+        print(f"Left out, for having no measured solid pixel: {', '.join(empty)}\n")
+
+    overall, sites = mean_scores(scores.values()), {}
+    tables = [Table.of(f"All frames ({len(scores)})", overall)]
     for site in sorted({frame.site for frame in scores} - {""}):
         at_site = [result for frame, result in scores.items() if frame.site == site]
         sites[site] = mean_scores(at_site)
-        _print_table(f"{site} ({len(at_site)})", sites[site])
-    if arguments.json:
-        results = {
-            "weights_sha256": estimator.weights.sha256,
-            "engine": estimator.engine.description,
-            "all": overall,
-            "sites": sites,
-            "frames": {frame.name: result for frame, result in scores.items()},
-        }
-        arguments.json.write_text(json.dumps(results, indent=2, default=asdict), "utf-8")
-
-
-def _print_table(title: str, scores: dict[str, Score]) -> None:
-    print(f"{title:<28}{'AbsRel':>8}{'delta1':>8}{'no range':>10}")
-    for name, score in scores.items():
-        print(f"  {name:<26}{score.abs_rel:>8.3f}{score.delta1:>8.3f}{score.no_range:>10.1%}")
-    print()
+        tables.append(Table.of(f"{site} ({len(at_site)})", sites[site]))
+    if sparse:
+        tables.append(Table.of(f"Sparse truth ({len(sparse)})", mean_scores(sparse), sparse=True))
+    print(*tables, sep="\n")
+    if not output:
+        return
+    results = {
+        "format_version": 1,
+        "dataset": dataset.resolve().name,
+        "weights_sha256": estimator.weights.sha256,
+        "engine": estimator.engine.description,
+        "all": overall,
+        "sparse": mean_scores(sparse) if sparse else {},
+        "sites": sites,
+        "frames": {frame.name: result for frame, result in scores.items()},
+    }
+    legends = {"legend": preview.LEGEND, "error_legend": preview.ERROR_LEGEND}
+    output.mkdir(parents=True, exist_ok=True)
+    replace_text(output / SCORES, json.dumps(results, indent=2, default=asdict))
+    replace_text(
+        output / REPORT,
+        render("evaluation_report.html", results, tables=tables, figures=figures, **legends),
+    )
+    print(f"Error maps: {output / REPORT}")

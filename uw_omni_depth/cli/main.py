@@ -38,7 +38,7 @@ def _parser() -> argparse.ArgumentParser:
         action="append",
         default=[],
         metavar="NAME:=VALUE",
-        help="one of omni_depth_node's parameters, such as camera.hfov_deg:=60",
+        help="one of the nodes' parameters, such as camera.hfov_deg:=60",
     )
     parameters.add_argument(
         "--params-file",
@@ -48,12 +48,13 @@ def _parser() -> argparse.ArgumentParser:
         metavar="YAML",
         help="a ROS 2 parameter file; -p overrides it",
     )
-    reading = argparse.ArgumentParser(add_help=False, parents=[parameters])
-    reading.add_argument("--topic", default="", help="the bag's image topic, if it has several")
+    stretch = argparse.ArgumentParser(add_help=False, parents=[parameters])
     for name, default in (("--start", 0.0), ("--end", math.inf)):
-        reading.add_argument(
+        stretch.add_argument(
             name, type=float, default=default, metavar="S", help="seconds into the recording"
         )
+    reading = argparse.ArgumentParser(add_help=False, parents=[stretch])
+    reading.add_argument("--topic", default="", help="the bag's image topic, if it has several")
     parser = argparse.ArgumentParser(
         "uw-omni-depth", description="Depth from underwater 360° pictures, with no ROS needed."
     )
@@ -68,7 +69,6 @@ def _parser() -> argparse.ArgumentParser:
         metavar="SOURCE",
         help=f"{SOURCE}; several get a subfolder each",
     )
-    run.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     run.add_argument(
         "--format", choices=("files", "bag"), help="default: bag for a bag, else files"
     )
@@ -78,19 +78,35 @@ def _parser() -> argparse.ArgumentParser:
         metavar="LIST",
         help=f"some of {','.join(OUTPUTS)}; default: all, but no color in files",
     )
-    run.add_argument(
-        "--rate", type=float, default=math.inf, metavar="HZ", help="frames a second, at most"
+
+    sparse = commands.add_parser(
+        "sparse", parents=[stretch], help="measure range with a stereo rig"
     )
-    run.add_argument(
-        "--sequence", action="store_true", help="the pictures follow one another, from one camera"
+    for side in ("left", "right"):
+        sparse.add_argument(
+            side, metavar=side.upper(), help="a folder or a video; with --bag, a topic"
+        )
+    sparse.add_argument("--bag", type=Path, help="the bag that holds both topics")
+    sparse.add_argument(
+        "--evaluate", action="store_true", help="then score the network on the points"
     )
+    for command in (run, sparse):
+        command.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
+        command.add_argument(
+            "--rate", type=float, default=math.inf, metavar="HZ", help="frames a second, at most"
+        )
+        command.add_argument(
+            "--sequence", action="store_true", help="a folder's pictures follow one another"
+        )
 
     evaluate = commands.add_parser(
         "evaluate", parents=[parameters], help="score the network against measured range"
     )
-    evaluate.add_argument("dataset", type=Path, help="a folder of NAME.jpg and NAME.range.png")
     evaluate.add_argument(
-        "--json", type=Path, metavar="FILE", help="also write every frame's scores"
+        "dataset", type=Path, help="a folder of NAME.jpg and NAME.range.png, or from `sparse`"
+    )
+    evaluate.add_argument(
+        "-o", "--output", type=Path, metavar="DIR", help="also write JSON and error maps"
     )
 
     for name, result, text in (

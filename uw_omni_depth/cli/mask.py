@@ -8,7 +8,7 @@ from uw_omni_depth.cli.arguments import refuse_existing, settings_from
 from uw_omni_depth.commissioning.footage import sample_pictures
 from uw_omni_depth.commissioning.still_parts import still_parts
 from uw_omni_depth.depth.camera import CameraTracker
-from uw_omni_depth.depth.views import view_of
+from uw_omni_depth.depth.views import network_size, view_of
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.geometry.resizing import resize
 from uw_omni_depth.io.pictures import jpeg_bytes, png_bytes
@@ -35,7 +35,7 @@ def main(arguments: Namespace) -> None:
     )
     pictures = []
     for picture, layout in sample_pictures(recording, stretch, FRAMES, tracker):
-        view = view_of(picture, layout, settings, fed)
+        view = view_of(picture, layout, settings, network_size(picture, layout, fed))
         pictures.append(resize(view.picture, (2 * view.size[0], 2 * view.size[1])))
         if pictures[-1].shape != pictures[0].shape:
             raise InputError(f"the pictures of {arguments.source} are not all of one camera")

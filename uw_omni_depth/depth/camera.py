@@ -5,9 +5,11 @@ from typing import ClassVar
 
 from uw_omni_depth.arrays import Picture
 from uw_omni_depth.depth.circles import Sight, look_for_circles
+from uw_omni_depth.depth.distortion import undistorted
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.geometry.projections import Equirectangular, Pinhole, Projection, same_shape
 from uw_omni_depth.io.frame import Frame, Hint
+from uw_omni_depth.io.images import Calibration, Size
 from uw_omni_depth.settings import Camera
 
 SMALLEST_SIDE = 16
@@ -27,7 +29,7 @@ Layout = Projection | DualFisheye
 class CameraTracker:
     """Decodes one camera's frames. A frame too dark to tell is what the last clear one was."""
 
-    def __init__(self, camera: Camera, enough: tuple[int, int] | None = None) -> None:
+    def __init__(self, camera: Camera, enough: Size | None = None) -> None:
         self._camera, self._enough = camera, enough
         self._seen: Hint = None
         self._source: object = None
@@ -35,13 +37,20 @@ class CameraTracker:
     def reset(self) -> None:
         self._seen = None
 
-    def __call__(self, frame: Frame) -> tuple[Picture, Layout]:
-        picture = frame.content.decode(self._enough)
-        source = picture.shape, frame.hint, frame.frame_id, type(frame.content)
+    def __call__(self, frame: Frame, enough: Size | None = None) -> tuple[Picture, Layout]:
+        """A large picture may be shrunk, but not below `enough` or the tracker's own size."""
+        picture = frame.content.decode(enough or self._enough)
+        source = (
+            round(picture.shape[1] / picture.shape[0], 1),
+            frame.hint,
+            frame.frame_id,
+            type(frame.content),
+        )
         if source != self._source:
             self._source, self._seen = source, None
         lens = frame.calibration.pinhole() if frame.calibration else None
-        return picture, self.identify(picture, lens, frame.hint)
+        layout = self.identify(picture, lens, frame.hint)
+        return straightened(picture, layout, self._camera, frame.calibration)
 
     def identify(self, picture: Picture, calibration: Pinhole | None, hint: Hint) -> Layout:
         """`calibration` comes from CameraInfo, and beats `hfov_deg`."""
@@ -99,6 +108,17 @@ class CameraTracker:
 def identify(picture: Picture, camera: Camera, calibration: Pinhole | None = None) -> Layout:
     """The layout of a picture on its own."""
     return CameraTracker(camera).identify(picture, calibration, None)
+
+
+def straightened(
+    picture: Picture, layout: Layout, camera: Camera, calibration: Calibration | None = None
+) -> tuple[Picture, Layout]:
+    """Without a pinhole lens's distortion."""
+    if not isinstance(layout, Pinhole):
+        return picture, layout
+    if calibration:
+        return undistorted(picture, layout, calibration.distortion_model, calibration.d)
+    return undistorted(picture, layout, "plumb_bob", (camera.k1, camera.k2, 0, 0))
 
 
 def latitude_span(aspect: float, camera: Camera) -> float:

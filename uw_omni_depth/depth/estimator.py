@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from uw_omni_depth.arrays import Floats, Picture
-from uw_omni_depth.depth.camera import CameraTracker, Layout, identify
+from uw_omni_depth.depth.camera import CameraTracker, Layout, identify, straightened
 from uw_omni_depth.depth.hull_mask import HullMask
 from uw_omni_depth.depth.mounting import estimate_upright
 from uw_omni_depth.depth.stitching import source_size
-from uw_omni_depth.depth.views import view_of
+from uw_omni_depth.depth.views import network_size, view_of
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.geometry.cloud import Points, point_cloud
 from uw_omni_depth.geometry.projections import Equirectangular, Projection, pixel_weights
@@ -48,8 +48,11 @@ class DepthEstimator:
         """The depth of an RGB picture. Unless given, `layout` follows from it and the settings."""
         if picture.dtype != np.uint8 or picture.ndim != 3 or picture.shape[2] != 3:
             raise InputError(f"a picture is uint8 (H, W, 3), not {picture.dtype} {picture.shape}")
-        layout = layout or identify(picture, self.settings.camera)
-        view = view_of(picture, layout, self.settings, self.weights.spec.preprocessing)
+        if layout is None:
+            camera = self.settings.camera
+            picture, layout = straightened(picture, identify(picture, camera), camera)
+        size = network_size(picture, layout, self.weights.spec.preprocessing)
+        view = view_of(picture, layout, self.settings, size)
         aspect = 2 if layout.wraps else picture.shape[1] / picture.shape[0]
         hull = self._hull.at(view.size, aspect) if self._hull else None
         ranges, colour = estimate_upright(self.engine, view, self.settings.camera)

@@ -18,14 +18,24 @@ from uw_omni_depth.settings import Settings
 class View:
     picture: Picture  # not yet at `size`
     projection: Projection
-    size: tuple[int, int]  # the network's
+    size: tuple[int, int]
     unseen: Mask | None = None  # at `size`: where `picture` is only filler
 
 
-def view_of(picture: Picture, layout: Layout, settings: Settings, fed: Preprocessing) -> View:
-    aspect = picture.shape[1] / picture.shape[0]
-    projection = Equirectangular() if isinstance(layout, DualFisheye) else layout
-    size = width, height = fed.input_size(projection, aspect)
+def network_size(picture: Picture, layout: Layout, fed: Preprocessing) -> tuple[int, int]:
+    return fed.input_size(_projection(layout), picture.shape[1] / picture.shape[0])
+
+
+def _projection(layout: Layout) -> Projection:
+    return Equirectangular() if isinstance(layout, DualFisheye) else layout
+
+
+def view_of(picture: Picture, layout: Layout, settings: Settings, size: tuple[int, int]) -> View:
+    aspect, projection, (width, height) = (
+        picture.shape[1] / picture.shape[0],
+        _projection(layout),
+        size,
+    )
     if isinstance(layout, DualFisheye):
         panorama, gap = stitch(picture, lenses_of(settings.fisheye), size)
         return View(panorama, projection, size, gap)

@@ -1,57 +1,81 @@
-"""Scores the network on measured frames, beside estimates that never look at the picture."""
+"""Scores the network on measured frames, beside estimates that know nothing of the scene."""
 
 from collections.abc import Iterable
-from dataclasses import astuple
+from dataclasses import astuple, dataclass
 
 import cv2
 import numpy as np
 
-from uw_omni_depth.arrays import Floats
-from uw_omni_depth.depth.camera import DualFisheye, identify, latitude_span
+from uw_omni_depth.arrays import Floats, Picture
 from uw_omni_depth.depth.estimator import DepthEstimator
-from uw_omni_depth.errors import InputError
 from uw_omni_depth.evaluation.dataset import MeasuredFrame
-from uw_omni_depth.evaluation.metrics import Score, score
-from uw_omni_depth.geometry.projections import pixel_weights, same_shape
-from uw_omni_depth.io.pictures import read_picture
+from uw_omni_depth.evaluation.metrics import Score, scaled_ratios, score
+from uw_omni_depth.geometry.projections import pixel_weights
 
-NETWORK = "network"
+NETWORK, RAMP, CONSTANT = "network", "image-blind ramp", "constant"
+SPARSE = 0.1  # the share of a frame's pixels below which its truth is points
+
+
+@dataclass(frozen=True)
+class Comparison:
+    picture: Picture
+    estimate: Floats  # the network's, at the truth's size
+    ratio: Floats  # the scaled estimate over the truth; NaN where nothing solid was measured
+    is_sparse: bool
+    scores: dict[str, Score]
 
 
 def baselines(height: int, width: int) -> dict[str, Floats]:
     """The ramp knows only that the top of a picture tends to be farther than the bottom."""
     ramp = np.exp(np.linspace(0.9, 0, height, dtype=np.float32))[:, None]
-    return {"image-blind ramp": np.tile(ramp, width), "constant": np.ones((height, width))}
+    return {RAMP: np.tile(ramp, width), CONSTANT: np.ones((height, width), np.float32)}
 
 
-def score_frame(frame: MeasuredFrame, estimator: DepthEstimator) -> dict[str, Score]:
-    """Each estimate's score at the truth's resolution. Empty if nothing solid was measured."""
-    truth = frame.read_truth()
-    if not np.isfinite(truth).any():
-        return {}
+def control_pictures(picture: Picture) -> dict[str, Picture]:
+    """The paper's: each is scored as if it were the result, and given to the network as input."""
+    return {
+        "black": np.zeros_like(picture),
+        "white": np.full_like(picture, 255),
+        "noise": np.random.default_rng(0).integers(0, 256, picture.shape, np.uint8),
+        "grey": cv2.cvtColor(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB),
+    }
+
+
+def compare(frame: MeasuredFrame, estimator: DepthEstimator) -> Comparison | None:
+    """At the truth's resolution. None if nothing solid was measured."""
+    picture, projection, truth = frame.read(estimator.settings.camera, estimator.panorama_size)
+    if not (measured := np.isfinite(truth)).any():
+        return None
     height, width = truth.shape
-    picture = read_picture(frame.picture, estimator.panorama_size)
-    if not same_shape(picture.shape[1] / picture.shape[0], width / height):
-        raise InputError(f"{frame.picture} and its truth, of {width}x{height}, differ in shape")
-    try:
-        projection = identify(picture, frame.camera or estimator.settings.camera)
-    except InputError as error:
-        raise InputError(f"{frame.picture}: {error}") from error
-    if isinstance(projection, DualFisheye):
-        raise InputError(f"{frame.picture} is a dual fisheye: score a panorama against its truth")
-    if projection.wraps and latitude_span(width / height, estimator.settings.camera) < 180:
-        raise InputError("a cropped panorama cannot be scored: pad it and its truth to 2:1")
-    ranges = estimator(picture, projection).range
-    # Blending would spread open water's infinity onto the solid pixels beside it.
-    ranges = cv2.resize(ranges, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
     weights = pixel_weights(projection, width, height)
-    estimates = {NETWORK: ranges} | baselines(height, width)
-    return {name: score(estimate, truth, weights) for name, estimate in estimates.items()}
+
+    def enlarged(ranges: Floats) -> Floats:
+        # Blending would spread open water's infinity onto the solid pixels beside it.
+        return cv2.resize(ranges, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
+
+    estimate = enlarged(estimator(picture, projection).range)
+    scores = {
+        n: score(e, truth, weights)
+        for n, e in ({NETWORK: estimate} | baselines(height, width)).items()
+    }
+    if is_sparse := bool(measured.mean() < SPARSE):
+        controls = control_pictures(picture)
+        for name, control in controls.items():
+            scores[f"{name} result"] = score(enlarged(control[..., 0]), truth, weights)
+        for name, control in controls.items():
+            scores[f"{name} input"] = score(
+                enlarged(estimator(control, projection).range), truth, weights
+            )
+    ratio = np.full(truth.shape, np.nan, np.float32)
+    ratio[measured] = scaled_ratios(estimate, truth, weights)
+    return Comparison(picture, estimate, ratio, is_sparse, scores)
 
 
 def mean_scores(frames: Iterable[dict[str, Score]]) -> dict[str, Score]:
+    """Of the estimates that every frame has."""
     frames = list(frames)
     return {
         name: Score(*np.mean([astuple(frame[name]) for frame in frames], axis=0).tolist())
         for name in frames[0]
+        if all(name in frame for frame in frames)
     }

@@ -1,4 +1,4 @@
-"""A folder of pictures with measured range: NAME.jpg, NAME.range.png and perhaps frames.csv."""
+"""Pictures with measured range: NAME.jpg, NAME.range.png and frames.csv, or a sparse set."""
 
 import csv
 from collections.abc import Iterator
@@ -8,9 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from uw_omni_depth.arrays import Floats
+from uw_omni_depth.arrays import Floats, Picture
+from uw_omni_depth.depth.camera import DualFisheye, identify, latitude_span
 from uw_omni_depth.errors import InputError
-from uw_omni_depth.io.pictures import read_labels
+from uw_omni_depth.evaluation import sparse_set
+from uw_omni_depth.geometry.projections import Equirectangular, Projection, same_shape
+from uw_omni_depth.io.images import Size
+from uw_omni_depth.io.pictures import check_size, read_labels, read_picture
 from uw_omni_depth.io.sources import pictures_in
 from uw_omni_depth.records import validated
 from uw_omni_depth.settings import Camera
@@ -28,9 +32,29 @@ class MeasuredFrame:
     truth: Path
     site: str = ""
     camera: Camera | None = None  # if frames.csv gives it
+    projection: Projection | None = None  # if a sparse set does
+
+    def read(self, camera: Camera, enough: Size) -> tuple[Picture, Projection, Floats]:
+        """The picture, perhaps shrunk, its projection and its truth. `camera` is the default."""
+        truth, picture = self.read_truth(), read_picture(self.picture, enough)
+        height, width = truth.shape
+        if not same_shape(picture.shape[1] / picture.shape[0], width / height):
+            raise InputError(f"{self.picture} and its truth, of {width}x{height}, differ in shape")
+        camera = self.camera or camera
+        try:
+            projection = self.projection or identify(picture, camera)
+        except InputError as error:
+            raise InputError(f"{self.picture}: {error}") from error
+        if isinstance(projection, DualFisheye):
+            raise InputError(f"{self.picture} is a dual fisheye, and truth needs a panorama")
+        if projection.wraps and latitude_span(width / height, camera) < 180:
+            raise InputError("a cropped panorama cannot be scored: pad it and its truth to 2:1")
+        return picture, projection, truth
 
     def read_truth(self) -> Floats:
         """Metres along the ray; NaN where unmeasured and +Inf for open water."""
+        if self.truth.suffix == ".npy":
+            return _read_array(self.truth)
         stored = read_labels(self.truth)
         if stored.dtype.itemsize < 2:
             raise InputError(f"{self.truth} has 8 bits, but range in millimetres needs 16")
@@ -38,15 +62,29 @@ class MeasuredFrame:
         return np.where(stored == UNMEASURED, np.nan, metres).astype(np.float32)
 
 
+def _read_array(path: Path) -> Floats:
+    try:
+        stored = np.lib.format.open_memmap(path, "r")  # which never unpickles
+    except ValueError as error:
+        raise InputError(f"{path} is not an array of ranges: {error}") from error
+    if stored.ndim != 2 or stored.dtype.kind != "f":
+        raise InputError(f"{path} holds {stored.dtype} {stored.shape}, not floats (H, W)")
+    check_size(*stored.shape[::-1])
+    return np.where(stored > 0, stored, np.nan).astype(np.float32)
+
+
 def read_dataset(folder: Path) -> list[MeasuredFrame]:
-    """The frames that frames.csv lists or, without it, all that have truth."""
+    """A sparse set's frames, or those that frames.csv lists, or all that have truth."""
+    if sparse_set.read_header(folder):
+        return _sparse_frames(folder)
     truths = {
         path.name.removesuffix(TRUTH_SUFFIX): path for path in folder.glob(f"[!.]*{TRUTH_SUFFIX}")
     }
     if not truths:
         raise InputError(
             f"{folder} holds no truth. Expected NAME.jpg beside NAME{TRUTH_SUFFIX} (16-bit "
-            f"millimetres) and, for pinhole frames, frames.csv with the columns {COLUMNS}"
+            f"millimetres) and, for pinhole frames, frames.csv with the columns {COLUMNS}; or a "
+            "folder that `sparse` wrote"
         )
     pictures = {path.stem: path for path in pictures_in(folder)}
     table = folder / "frames.csv"
@@ -54,6 +92,28 @@ def read_dataset(folder: Path) -> list[MeasuredFrame]:
     if missing := [name for name in rows if name not in truths or name not in pictures]:
         raise InputError(f"{folder} lacks the picture or the {TRUTH_SUFFIX} of {missing[0]!r}")
     return [MeasuredFrame(name, pictures[name], truths[name], *row) for name, row in rows.items()]
+
+
+def _sparse_frames(folder: Path) -> list[MeasuredFrame]:
+    """Deleting a frame's files takes it out of the set."""
+    present, frames = {path.name: path for path in folder.iterdir()}, []
+    for entry in sparse_set.read_index(folder):
+        picture, truth = (
+            present.get(entry.name + end) for end in (".jpg", sparse_set.TRUTH_SUFFIX)
+        )
+        if picture and truth:
+            frames.append(
+                MeasuredFrame(
+                    entry.name, picture, truth, projection=entry.pinhole or Equirectangular()
+                )
+            )
+        elif picture or truth:
+            raise InputError(
+                f"{folder} has only one of the picture and the truth of {entry.name!r}"
+            )
+    if not frames:
+        raise InputError(f"{folder} holds none of the frames that {sparse_set.INDEX} lists")
+    return frames
 
 
 def _read_table(path: Path) -> dict[str, tuple[str, Camera | None]]:

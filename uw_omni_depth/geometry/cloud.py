@@ -23,11 +23,14 @@ def point_cloud(
     height, width = ranges.shape
     kept = np.flatnonzero(np.isfinite(ranges) & ~flying(ranges, projection, max_incidence_deg))
     rays = pixel_rays(projection, width, height).reshape(-1, 3).take(kept, axis=0)
-    kept_ranges, kept_colours = ranges.take(kept), colour.reshape(-1, 3).take(kept, axis=0)
-    points = np.zeros(len(kept), POINT)
+    return coloured_points(rays, ranges.take(kept), colour.reshape(-1, 3).take(kept, axis=0))
+
+
+def coloured_points(rays: Floats, ranges: Floats, colours: Picture, kind: Any = POINT) -> Points:
+    points = np.zeros(len(rays), kind)
     for index, (axis, channel) in enumerate(zip("xyz", ("red", "green", "blue"), strict=True)):
-        points[axis] = rays[:, index] * kept_ranges
-        points[channel] = kept_colours[:, index]
+        points[axis] = rays[:, index] * ranges
+        points[channel] = colours[:, index]
     return points
 
 

@@ -50,10 +50,30 @@ class Pinhole:
         focal_x = 0.5 / math.tan(math.radians(hfov_deg) / 2)
         return cls(focal_x, focal_x * aspect)
 
+    @classmethod
+    def from_matrix(cls, matrix: Floats, width: int, height: int) -> "Pinhole":
+        """OpenCV and CameraInfo count from the first pixel's centre, and this from its corner."""
+        (focal_x, _, centre_x), (_, focal_y, centre_y), _ = matrix.tolist()
+        return cls(
+            focal_x / width, focal_y / height, (centre_x + 0.5) / width, (centre_y + 0.5) / height
+        )
+
+    def matrix(self, width: int, height: int) -> Floats:
+        x, y = self.centre_x * width - 0.5, self.centre_y * height - 0.5
+        return np.array([[self.focal_x * width, 0, x], [0, self.focal_y * height, y], [0, 0, 1]])
+
     def direction(self, across: Floats, down: Floats) -> Floats:
         """Rays (..., 3) through positions given as shares of the width and the height."""
         x, y = (across - self.centre_x) / self.focal_x, (down - self.centre_y) / self.focal_y
         return unit(np.stack([x, y, np.ones_like(x)], -1))
+
+    def position(self, rays: Floats) -> tuple[Floats, Floats]:
+        """The inverse of `direction`. A ray that points behind lands outside the picture."""
+        ahead = np.maximum(rays[..., 2], 1e-3)
+        x, y = rays[..., 0] / ahead, rays[..., 1] / ahead
+        return np.where(
+            rays[..., 2] > 0, x * self.focal_x + self.centre_x, -1
+        ), y * self.focal_y + self.centre_y
 
     def cropped(self, left: float, top: float, width: float, height: float) -> "Pinhole":
         """The camera that sees only this part of the picture."""

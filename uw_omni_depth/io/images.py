@@ -95,27 +95,43 @@ def content_of(message: Any) -> MessageContent:
 
 @dataclass(frozen=True)
 class Calibration:
-    """What a CameraInfo says about rectified pictures."""
+    """What a CameraInfo says about one topic's pictures."""
 
     width: int
     height: int
-    p: tuple[float, ...]  # the 3x4 projection matrix
+    k: tuple[float, ...]  # the 3x3 camera matrix
+    distortion_model: str = ""
+    d: tuple[float, ...] = ()
 
     @classmethod
-    def of(cls, info: Any) -> "Calibration | None":
-        """None for an uncalibrated camera, whose drivers publish zeros."""
-        p = np.array(info.p if hasattr(info, "p") else info.P).reshape(3, 4)  # ROS 1 has capitals
-        if not p[0, 0]:
-            p[:, :3] = np.reshape(info.k if hasattr(info, "k") else info.K, (3, 3))
+    def of(cls, info: Any, image_topic: str) -> "Calibration | None":
+        """None for an uncalibrated camera, whose drivers publish zeros.
+
+        By ROS's convention a topic is rectified only if its name says so.
+        """
+        k, p, d = (
+            getattr(info, n if hasattr(info, n) else n.upper()) for n in "kpd"
+        )  # ROS 1's are capitals
+        raw, rectified = np.array(k).reshape(3, 3), np.array(p).reshape(3, 4)[:, :3]
+        is_rectified = rectified[0, 0] and (
+            not raw[0, 0] or re.search("(?<![a-z])rect", image_topic)
+        )
+        matrix, bends = (rectified, ()) if is_rectified else (raw, tuple(map(float, d)))
         window = info.roi if info.roi.width and info.roi.height else info
-        p[:2, 2] -= info.roi.x_offset, info.roi.y_offset
-        usable = np.isfinite(p).all() and min(p[0, 0], p[1, 1], window.width, window.height) > 0
-        return cls(window.width, window.height, tuple(p.ravel().tolist())) if usable else None
+        matrix[:2, 2] -= info.roi.x_offset, info.roi.y_offset
+        sizes = matrix[0, 0], matrix[1, 1], window.width, window.height
+        if not (np.isfinite([*matrix.ravel(), *bends]).all() and min(sizes) > 0):
+            return None
+        return cls(
+            window.width,
+            window.height,
+            tuple(matrix.ravel().tolist()),
+            info.distortion_model,
+            bends,
+        )
 
     def pinhole(self) -> Pinhole:
-        # CameraInfo counts from the first pixel's centre, and Pinhole from its corner.
-        centre = (self.p[2] + 0.5) / self.width, (self.p[6] + 0.5) / self.height
-        return Pinhole(self.p[0] / self.width, self.p[5] / self.height, *centre)
+        return Pinhole.from_matrix(np.reshape(self.k, (3, 3)), self.width, self.height)
 
 
 def camera_info_topic(image_topic: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from uw_omni_depth.depth.estimator import Depth
-from uw_omni_depth.geometry.cloud import POINT, Points
+from uw_omni_depth.geometry.cloud import Points
 from uw_omni_depth.io.frame import SECOND, Frame
 from uw_omni_depth.io.images import (
     COMPRESSED_IMAGE,
@@ -15,8 +15,9 @@ from uw_omni_depth.io.images import (
     RawImage,
 )
 from uw_omni_depth.io.pictures import jpeg_bytes
-from uw_omni_depth.report.preview import preview
+from uw_omni_depth.report.preview import points_over, preview
 from uw_omni_depth.settings import Settings
+from uw_omni_depth.stereo.sparse_truth import SparseTruth
 
 POINT_CLOUD = "sensor_msgs/msg/PointCloud2"
 FLOAT32 = 7  # of sensor_msgs/PointField
@@ -26,6 +27,14 @@ OUTPUTS = {
     "depth/color": IMAGE,
     "depth/preview/compressed": COMPRESSED_IMAGE,
 }
+SPARSE_OUTPUTS = {
+    "sparse/points": POINT_CLOUD,
+    "sparse/depth": IMAGE,
+    "sparse/depth_normalized": IMAGE,
+    "sparse/color": IMAGE,
+    "sparse/preview/compressed": COMPRESSED_IMAGE,
+}
+JPEG = "rgb8; jpeg compressed bgr8"
 
 
 @dataclass(frozen=True)
@@ -46,8 +55,24 @@ class Messages:
             case "depth/color":
                 return self.image(RawImage.of(depth.colour, "rgb8"), frame)
             case "depth/preview/compressed":
-                jpeg = jpeg_bytes(preview(depth))
-                return self.image(CompressedImage("rgb8; jpeg compressed bgr8", jpeg), frame)
+                return self.image(CompressedImage(JPEG, jpeg_bytes(preview(depth))), frame)
+        raise KeyError(topic)
+
+    def sparse(self, topic: str, truth: SparseTruth, frame: Frame, settings: Settings) -> Any:
+        """The message for one of `SPARSE_OUTPUTS`, with the left frame's header."""
+        frame = replace(frame, frame_id=settings.camera.frame_id or frame.frame_id)
+        match topic:
+            case "sparse/points":
+                return self.cloud(truth.points(), frame)
+            case "sparse/depth":
+                return self.image(RawImage.of(truth.range_map(), "32FC1"), frame)
+            case "sparse/depth_normalized":
+                return self.image(RawImage.of(truth.normalized_map(), "mono8"), frame)
+            case "sparse/color":
+                return self.image(RawImage.of(truth.picture, "rgb8"), frame)
+            case "sparse/preview/compressed":
+                picture = points_over(truth.picture, truth.pixels(), truth.range)
+                return self.image(CompressedImage(JPEG, jpeg_bytes(picture)), frame)
         raise KeyError(topic)
 
     def header(self, frame: Frame) -> Any:
@@ -67,10 +92,12 @@ class Messages:
             width=len(points),
             fields=[
                 field(name=name, offset=4 * index, datatype=FLOAT32, count=1)
-                for index, name in enumerate(("x", "y", "z", "rgb"))
+                for index, name in enumerate(
+                    ("x", "y", "z", "rgb", "sigma")[: points.itemsize // 4]
+                )
             ],
             is_bigendian=False,
-            point_step=POINT.itemsize,
+            point_step=points.itemsize,
             row_step=points.nbytes,
             data=self.data(points.view("u1").data),
             is_dense=True,

@@ -58,9 +58,9 @@ def png_bytes(picture: Picture) -> bytes:
     return stream.getvalue()
 
 
-def jpeg_bytes(picture: Picture) -> bytes:
+def jpeg_bytes(picture: Picture, quality: int = 88) -> bytes:
     stream = io.BytesIO()
-    Image.fromarray(picture).save(stream, "JPEG", quality=88)
+    Image.fromarray(picture).save(stream, "JPEG", quality=quality)
     return stream.getvalue()
 
 

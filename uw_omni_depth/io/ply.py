@@ -6,13 +6,14 @@ PROPERTIES = ("float x", "float y", "float z", "uchar red", "uchar green", "ucha
 
 
 def ply_bytes(points: Points) -> bytes:
-    names = [line.split()[1] for line in PROPERTIES]
+    properties = [*PROPERTIES, *["float sigma"] * ("sigma" in (points.dtype.names or ()))]
+    names = [line.split()[1] for line in properties]
     header = [
         "ply",
         "format binary_little_endian 1.0",
         "comment optical axes: x right, y down, z forward",
         f"element vertex {len(points)}",
-        *(f"property {line}" for line in PROPERTIES),
+        *(f"property {line}" for line in properties),
         "end_header\n",
     ]
     packed = points[names].astype([(name, points.dtype[name]) for name in names])

@@ -47,6 +47,22 @@ def open_recording(
     raise InputError(f"{source} is not a folder, a bag or one of: {kinds}")
 
 
+class Thinning:
+    """Keeps the first frame of each period."""
+
+    def __init__(self, rate: float) -> None:
+        self._rate = rate
+        self._first: float | None = None
+        self._turn: int | None = None
+
+    def keeps(self, seconds: float) -> bool:
+        if self._rate == math.inf:
+            return True
+        self._first = seconds if self._first is None else self._first
+        last, self._turn = self._turn, math.floor((seconds - self._first + SLACK) * self._rate)
+        return self._turn != last
+
+
 @dataclass(frozen=True)
 class Selection:
     """A stretch of a recording, in seconds from its start, and at most `rate` frames a second."""
@@ -62,20 +78,15 @@ class Selection:
     def frames(self, recording: Recording) -> Iterator[Entry]:
         """Video is decoded first and thinned afterwards. Raises CutOff after the last frame."""
         from_ns = recording.start_ns + round(self.start * SECOND) if self.start else 0
-        first, last_turn = None, None
+        thinning = Thinning(self.rate)
         for entry in decoded(recording.read(from_ns), from_ns):
             seconds = (entry.time_ns - recording.start_ns) / SECOND + SLACK
             if seconds >= self.end + REORDERING:
                 return
             if (self.start and seconds < self.start) or seconds >= self.end:
                 continue
-            if self.rate < math.inf and isinstance(entry.frame, Frame):
-                first = seconds if first is None else first
-                turn = math.floor((seconds - first + SLACK) * self.rate)
-                if turn == last_turn:
-                    continue
-                last_turn = turn
-            yield entry
+            if not isinstance(entry.frame, Frame) or thinning.keeps(seconds):
+                yield entry
 
     def count(self, recording: Recording) -> int:
         """About how many frames that is."""

@@ -69,6 +69,11 @@ def read_params_file(path: Path, node: str, namespace: str = "") -> dict[str, An
     return {name: value for section in chosen for name, value in section.items()}
 
 
+def params_text(parameters: Mapping[str, Any]) -> str:
+    """A parameter file for any node."""
+    return yaml.safe_dump({"/**": {SECTION: dict(parameters)}}, sort_keys=False)
+
+
 def leaves(
     tree: Mapping[Any, Any], above: tuple[str, ...] = ()
 ) -> Iterator[tuple[tuple[str, ...], Any]]:

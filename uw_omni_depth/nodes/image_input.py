@@ -77,7 +77,7 @@ class ImageInput:
         return anew
 
     def _on_info(self, _: str, message: Any) -> None:
-        self._calibration = Calibration.of(message)
+        self._calibration = Calibration.of(message, self.topics[0])
 
     def _on_first(self, topic: str, message: Any) -> None:
         self._first_choice_heard = time.monotonic()

@@ -8,6 +8,7 @@ from uw_omni_depth.io.frame import SECOND, Frame
 from uw_omni_depth.io.messages import OUTPUTS, Messages
 from uw_omni_depth.nodes.diagnostics import Diagnostics
 from uw_omni_depth.nodes.image_input import ImageInput
+from uw_omni_depth.nodes.live_decoder import LiveDecoder
 from uw_omni_depth.nodes.newest_frame import NewestFrame
 from uw_omni_depth.nodes.runtime import (
     OUTPUT_QOS,
@@ -17,6 +18,7 @@ from uw_omni_depth.nodes.runtime import (
     message_class,
     run_node,
 )
+from uw_omni_depth.nodes.status import Status
 from uw_omni_depth.settings import Settings
 
 
@@ -35,13 +37,15 @@ def publish_depth(node: Node, settings: Settings, lifetime: Lifetime) -> None:
     }
     estimator.warm_up()
     frames, tracker = NewestFrame(), estimator.tracker()
-    images = ImageInput(node, "image", settings.fallback_image, frames.put)
-    diagnostics = Diagnostics(node, images, frames, estimator)
+    status = Status(node)
+    decoder = LiveDecoder(frames.put, status.skipped)
+    images = ImageInput(node, "image", settings.fallback_image, decoder.put)
+    diagnostics = Diagnostics(node, status, images, frames, estimator)
     node.get_logger().warning(UNIT_NOTICE)
     topics = " or ".join(images.topics)
     node.get_logger().info(f"Ready on {estimator.engine.description}; waiting for {topics}")
 
-    with lifetime.alongside(lambda: frames.decode(lifetime, diagnostics.skipped)):
+    with lifetime.alongside(lambda: decoder.run(lifetime)):
         while lifetime.running:
             entry = frames.take(POLL_SECONDS)
             if entry is None or not isinstance(frame := entry.frame, Frame):
@@ -55,7 +59,7 @@ def publish_depth(node: Node, settings: Settings, lifetime: Lifetime) -> None:
                     continue
                 depth = estimator(picture, layout)
             except InputError as error:
-                diagnostics.skipped(str(error))
+                status.skipped(str(error))
                 continue
             for topic, publisher in wanted.items():
                 publisher.publish(messages.output(topic, depth, frame, settings))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from rclpy.duration import Duration
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo
@@ -63,7 +64,8 @@ def replay(node: Node, settings: ReplaySettings, lifetime: Lifetime) -> None:
         if recording.kind != "bag":  # files have no clock of their own
             frame = replace(frame, stamp_ns=node.get_clock().now().nanoseconds)
         if infos and frame.calibration:
-            infos.publish(CameraInfo(header=messages.header(frame), **vars(frame.calibration)))
+            p = np.pad(np.reshape(frame.calibration.k, (3, 3)), ((0, 0), (0, 1))).ravel()
+            infos.publish(CameraInfo(header=messages.header(frame), p=p, **vars(frame.calibration)))
         images.publish(messages.image(content, frame))
     images.wait_for_all_acked(Duration(seconds=3))
     node.get_logger().info(f"Finished {source}")

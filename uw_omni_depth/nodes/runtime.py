@@ -59,7 +59,7 @@ def run_node(name: str, kind: type[R], work: Callable[[Node, R, Lifetime], None]
         settings = _declare(node, kind)
         with lifetime.alongside(lambda: _spin(node, lifetime)):
             work(node, settings, lifetime)
-    except InputError as error:
+    except (InputError, OSError) as error:
         node.get_logger().fatal(str(error))
         return 2
     finally:

@@ -2,14 +2,9 @@
 
 import hashlib
 import math
-import os
-import shutil
-import signal
 import sqlite3
-import sys
-import tempfile
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing
 from dataclasses import asdict, dataclass
 from itertools import chain
 from pathlib import Path
@@ -25,11 +20,11 @@ from uw_omni_depth.model.weights import Weights
 from uw_omni_depth.offline.bag_writer import BagWriter
 from uw_omni_depth.offline.file_writer import FileWriter
 from uw_omni_depth.offline.outputs import OUTPUTS
+from uw_omni_depth.offline.precautions import check_space, say, space_reserved, uninterrupted
 from uw_omni_depth.offline.results_folder import Request, ResultsFolder, fingerprint
 from uw_omni_depth.report.run_report import RunReport
 from uw_omni_depth.settings import Settings, to_parameters
 
-RESERVE = 6 * 1024**2  # bytes, for closing the bag and writing the report on a full disk
 MOST_CAUSES_PRINTED = 20
 SMALLER = "--rate, --start, --end and --outputs make the results smaller"
 Result = tuple[Entry, Depth]
@@ -66,10 +61,15 @@ class Job:
             if (first := next(depths, None)) is None:
                 causes = [*report.skipped, report.cut_off][0] or self._nothing_selected()
                 raise InputError(f"no frame of {self.name} could be used: {causes}")
-            self._check_space(folder.path, first[1])
+            frame_bytes = first[1].range.size * sum(
+                OUTPUTS[o].bytes_per_pixel for o in self.outputs
+            )
+            check_space(
+                folder.path, self.name, self.selection.count(self.recording), frame_bytes, SMALLER
+            )
             with folder.claimed() as aside:
                 if aside:
-                    _say(f"An unfinished run's results were moved to {aside}")
+                    say(f"An unfinished run's results were moved to {aside}")
                 self._write(chain([first], depths), folder.path, estimator.settings, report)
         return report
 
@@ -88,30 +88,18 @@ class Job:
                     depth = estimator(*tracker(entry.frame))
                 except InputError as error:
                     if report.skip(entry, str(error)) and len(report.skipped) < MOST_CAUSES_PRINTED:
-                        _say(f"skipped {entry.name}: {error}")
+                        say(f"skipped {entry.name}: {error}")
                     continue
                 if depth.projection.wraps and mounting.newly_sideways(depth.colour):
                     report.warnings.append(SIDEWAYS)
-                    _say(f"warning: {SIDEWAYS}")
+                    say(f"warning: {SIDEWAYS}")
                 yield entry, depth
         except CutOff as error:
             report.cut_off = str(error)
-            _say(f"warning: read up to the damage: {error}")
+            say(f"warning: read up to the damage: {error}")
 
     def _nothing_selected(self) -> str:
         return f"none lies in the chosen stretch of its {self.recording.seconds:.1f} s"
-
-    def _check_space(self, folder: Path, sample: Depth) -> None:
-        frames = max(self.selection.count(self.recording), 1)
-        size = frames * sample.range.size * sum(OUTPUTS[o].bytes_per_pixel for o in self.outputs)
-        free = shutil.disk_usage(next(p for p in (folder, *folder.parents) if p.exists())).free
-        size_text, free_text = (tqdm.format_sizeof(number, "B") for number in (size, free))
-        estimate = (
-            f"{self.name} will take about {size_text} (frames: {frames}), of {free_text} free"
-        )
-        if size + RESERVE > free:
-            raise InputError(f"{estimate}. {SMALLER}")
-        _say(estimate)
 
     def _write(
         self, depths: Iterator[Result], folder: Path, settings: Settings, report: RunReport
@@ -119,9 +107,9 @@ class Job:
         report.write_record(folder)  # so that even a run that is killed is known as unfinished
         writer = (BagWriter if self.format == "bag" else FileWriter)(folder, self.outputs, settings)
         try:
-            with _space_reserved(folder):
+            with space_reserved(folder):
                 for entry, depth in depths:
-                    with _uninterrupted():
+                    with uninterrupted():
                         report.add(writer.write(entry, depth), entry.time_ns, depth)
             report.finished = True
         except (OSError, sqlite3.Error) as error:
@@ -135,36 +123,9 @@ class Job:
             raise
         except KeyboardInterrupt:
             report.stopped_early = "interrupted"
-            _say(f"Interrupted. The {report.frames} frames in {folder} are whole.")
+            say(f"Interrupted. The {report.frames} frames in {folder} are whole.")
             raise
         finally:
-            with _uninterrupted():
+            with uninterrupted():
                 writer.close()
                 report.write(folder)
-
-
-def _say(text: str) -> None:
-    tqdm.write(text, sys.stderr)
-
-
-@contextmanager
-def _space_reserved(folder: Path) -> Iterator[None]:
-    with tempfile.TemporaryFile(buffering=0, dir=folder) as reserve:
-        with suppress(OSError):
-            reserve.write(os.urandom(RESERVE))  # random, since some file systems compress
-        yield
-
-
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Holds Ctrl-C and SIGTERM back until the block has ended."""
-    held: list[int] = []
-    numbers = signal.SIGINT, signal.SIGTERM
-    handlers = [signal.signal(number, lambda number, _: held.append(number)) for number in numbers]
-    try:
-        yield
-    finally:
-        for number, handler in zip(numbers, handlers, strict=True):
-            signal.signal(number, handler)
-    if held:
-        signal.raise_signal(held[0])

@@ -1,25 +1,23 @@
 """What a run did: `run.json` for programs and `report.html` for people."""
 
 import json
-from base64 import b64encode
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader
 
 from uw_omni_depth import __version__
 from uw_omni_depth.depth.estimator import UNIT_NOTICE, Depth, DepthEstimator
 from uw_omni_depth.geometry.projections import pixel_weights
 from uw_omni_depth.io.frame import SECOND, Entry, Recording
-from uw_omni_depth.io.pictures import jpeg_bytes
+from uw_omni_depth.io.frame_files import replace_text
 from uw_omni_depth.offline.outputs import RECORD, REPORT
 from uw_omni_depth.report import preview
+from uw_omni_depth.report.pages import MOST_PICTURES, embedded, render
 from uw_omni_depth.report.timeline import Span, Timeline
 
 FORMAT_VERSION = 1
-MOST_PREVIEWS = 48
 MOST_CAUSES, MOST_EXAMPLES = 100, 20
 
 
@@ -63,10 +61,10 @@ class RunReport:
         span = Span(self._time(time_ns), 1, 0, nearest, water, unknown)
         self._timeline.add(span)
         if self.frames % self._every == 0:
-            jpeg = jpeg_bytes(np.hstack([depth.colour, preview.colourise(ranges)]))
-            self._previews.append({"name": name, "jpeg": b64encode(jpeg).decode(), **asdict(span)})
+            address = embedded(np.hstack([depth.colour, preview.colourise(ranges)]))
+            self._previews.append({"name": name, "address": address, **asdict(span)})
         self.frames += 1
-        if len(self._previews) > MOST_PREVIEWS:  # thin out, to stay evenly spread over any length
+        if len(self._previews) > MOST_PICTURES:  # thin out, to stay evenly spread over any length
             self._previews, self._every = self._previews[::2], 2 * self._every
 
     def skip(self, entry: Entry, cause: str) -> bool:
@@ -82,8 +80,8 @@ class RunReport:
         return skipped.count == 1
 
     def write(self, folder: Path) -> None:
-        pages = Environment(loader=PackageLoader(__package__, "."), autoescape=True)
-        page = pages.get_template("run_report.html").render(
+        page = render(
+            "run_report.html",
             self._record(),
             previews=self._previews,
             chart=len(self._timeline.spans) > 1 and self._timeline.chart(),
@@ -91,11 +89,11 @@ class RunReport:
             notice=UNIT_NOTICE,
             legend=preview.LEGEND,
         )
-        _replace(folder / REPORT, page)
+        replace_text(folder / REPORT, page)
         self.write_record(folder)
 
     def write_record(self, folder: Path) -> None:
-        _replace(folder / RECORD, json.dumps(self._record(), indent=2, default=asdict))
+        replace_text(folder / RECORD, json.dumps(self._record(), indent=2, default=asdict))
 
     def _record(self) -> dict[str, Any]:
         outcome = "finished", "frames", "frames_skipped", "skipped", "cut_off", "stopped_early"
@@ -106,13 +104,3 @@ class RunReport:
         if self._recording.kind == "pictures":
             return self.frames + self.frames_skipped + 1
         return (time_ns - self._recording.start_ns) / SECOND
-
-
-def _replace(path: Path, text: str) -> None:
-    """Whole or not at all."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        partial.write_text(text, "utf-8", "backslashreplace")
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

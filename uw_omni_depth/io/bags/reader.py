@@ -76,13 +76,13 @@ class Bag:
         calibration = None
         if infos in self.contents.counts:  # the first one may be recorded after the first frame
             with suppress(InputError):
-                calibration = Calibration.of(self._message(next(self._stored({infos}))))
+                calibration = Calibration.of(self._message(next(self._stored({infos}))), topic.name)
         for stored in self._stored({topic, infos}):
             if stored.topic == topic:
                 yield self._entry(stored, calibration)
             else:
                 with suppress(InputError):
-                    calibration = Calibration.of(self._message(stored))
+                    calibration = Calibration.of(self._message(stored), topic.name)
 
     def first(self, topic: Topic, count: int) -> list[Entry]:
         entries = []

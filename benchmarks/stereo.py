@@ -1,0 +1,91 @@
+"""Sparse truth against plain SIFT, for speed and accuracy in one run.
+
+    python -m benchmarks.stereo FOLDER --baseline METRES
+
+FOLDER holds panoramas in left/ and right/, and truth/NAME.range.png. Both start from the JPEGs.
+SIFT is given the rig's pose, and ours finds it anew for each pair.
+"""
+
+import argparse
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from benchmarks.timing import milliseconds
+from uw_omni_depth.arrays import Floats
+from uw_omni_depth.evaluation.dataset import MeasuredFrame
+from uw_omni_depth.geometry.projections import Equirectangular
+from uw_omni_depth.io.sources import Selection
+from uw_omni_depth.offline.stereo_recording import StereoRecording
+from uw_omni_depth.settings import Rig, Settings
+from uw_omni_depth.stereo.adjustment import Sightings, misses, triangulate
+from uw_omni_depth.stereo.pairing import Paired
+from uw_omni_depth.stereo.poses import Pose
+from uw_omni_depth.stereo.rig import StereoRig
+from uw_omni_depth.stereo.rig_estimate import RigEstimate
+
+RATIO, TOLERANCE = 0.8, np.radians(0.3)
+
+
+def plain_sift(paired: Paired, pose: Pose) -> tuple[Floats, Floats]:
+    """OpenCV's defaults, Lowe's ratio test, and a check against the epipolar circle."""
+    assert paired.right
+    rays, looks = [], []
+    for side in (paired.left, paired.right):
+        grey = cv2.cvtColor(side.frame.content.decode(), cv2.COLOR_RGB2GRAY)
+        keypoints, descriptors = cv2.SIFT.create().detectAndCompute(grey, None)
+        positions = (cv2.KeyPoint.convert(keypoints) + 0.5) / grey.shape[::-1]
+        rays.append(Equirectangular().direction(*positions.T))
+        looks.append(descriptors)
+    matches = [
+        a
+        for a, b in cv2.BFMatcher().knnMatch(looks[0], looks[1], 2)
+        if a.distance < RATIO * b.distance
+    ]
+    left = rays[0][[match.queryIdx for match in matches]]
+    right = Sightings(rays[1][[match.trainIdx for match in matches]], np.ones(len(left)))
+    nearness, _ = triangulate(left, [right], [pose])
+    kept = (np.linalg.norm(misses(left, nearness, right, pose), axis=0) < TOLERANCE) & (
+        nearness > 0
+    )
+    return left[kept], 1 / nearness[kept]
+
+
+def ours(paired: Paired, rig: StereoRig) -> tuple[Floats, Floats]:
+    rig.reset()
+    truth = rig.measure(paired)
+    return truth.rays, truth.range
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--baseline", type=float, required=True)
+    arguments = parser.parse_args()
+    folder, rig = arguments.folder, StereoRig(Settings(rig=Rig(baseline=arguments.baseline)))
+    recording = StereoRecording.open(str(folder / "left"), str(folder / "right"), None, False)
+    print("| Pair | Method | Points | Median error | Off by 10% | ms |")
+    for paired in recording.pairs(Selection(), lambda: 0):
+        name = paired.left.name
+        truth = MeasuredFrame(name, folder, folder / "truth" / f"{name}.range.png").read_truth()
+        ours(paired, rig)
+        pose = (RigEstimate.given(rig.parameters).pose or Pose()).scaled(arguments.baseline)
+        methods = {"ours": partial(ours, paired, rig), "SIFT": partial(plain_sift, paired, pose)}
+        times = milliseconds({**methods}, 2)
+        for method, run in methods.items():
+            rays, ranges = run()
+            across, down = Equirectangular().position(rays)
+            rows, columns = (
+                np.minimum(s * n, n - 1).astype(int)
+                for s, n in zip((down, across), truth.shape, strict=True)
+            )
+            errors = np.abs(ranges / truth[rows, columns] - 1)
+            cells = len(errors), f"{np.nanmedian(errors):.2%}", f"{(errors > 0.1).mean():.1%}"
+            print(f"| {name} | {method} | {' | '.join(map(str, cells))} | {times[method]:.0f} |")
+        print(f"{name}: {times['SIFT'] / times['ours']:.1f} times as fast")
+
+
+if __name__ == "__main__":
+    main()

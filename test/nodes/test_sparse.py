@@ -1,0 +1,95 @@
+"""sparse_gt_node over DDS."""
+
+import numpy as np
+import pytest
+from diagnostic_msgs.msg import DiagnosticStatus
+
+from test.nodes.harness import needs_launch, points_of, ranges_of
+from test.recordings import write_bag
+from test.stereo.rigs import SIDE_BY_SIDE, START, assert_true, expose
+from uw_omni_depth.evaluation.dataset import read_dataset
+from uw_omni_depth.io.images import CompressedImage, RawImage
+from uw_omni_depth.io.messages import SPARSE_OUTPUTS
+from uw_omni_depth.io.pictures import jpeg_bytes
+
+
+@pytest.fixture(scope="module")
+def pair(scene):
+    left, right = (expose(scene, at).picture for at in (START, START @ SIDE_BY_SIDE))
+    return RawImage.of(left, "rgb8"), CompressedImage("jpeg", jpeg_bytes(right))
+
+
+def assert_true_cloud(scene, cloud):
+    points, _ = points_of(cloud)
+    ranges = np.linalg.norm(points, axis=1)
+    assert_true(
+        ranges / scene.renderer.ranges(START.centre, points / ranges[:, None] @ START.rotation.T)
+        - 1
+    )
+    return ranges
+
+
+def test_it_pairs_stamps_that_differ_and_says_when_it_cannot(vehicle, scene, pair, tmp_path):
+    for topic, kind in SPARSE_OUTPUTS.items():
+        vehicle.listen(topic, kind)
+    vehicle.listen("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray")
+    process = vehicle.start("sparse_gt_node", "rig.baseline:=0.3", f"output:={tmp_path / 'set'}")
+    cameras = [
+        vehicle.camera(c, f"{side}/image") for side, c in zip(("left", "right"), pair, strict=True)
+    ]
+    stamps, contents, apart_ns = [], list(pair), 13_000_000
+
+    def expose_both():
+        stamps.append((100 + len(stamps)) * 200_000_000)
+        vehicle.send(cameras[0], contents[0], stamps[-1])
+        vehicle.send(cameras[1], contents[1], stamps[-1] + apart_ns)
+
+    vehicle.node.create_timer(0.2, expose_both)
+
+    def one_pairs_outputs():
+        for cloud in vehicle.heard["sparse/points"]:
+            found = {
+                t: m for t in SPARSE_OUTPUTS for m in vehicle.heard[t] if m.header == cloud.header
+            }
+            if len(found) == len(SPARSE_OUTPUTS):
+                return found
+        return None
+
+    outputs = vehicle.spin_until(one_pairs_outputs)
+    cloud = outputs["sparse/points"]
+    ranges, depth = assert_true_cloud(scene, cloud), ranges_of(outputs["sparse/depth"])
+    assert cloud.header.stamp.sec * 10**9 + cloud.header.stamp.nanosec in stamps
+    assert [field.name for field in cloud.fields] == ["x", "y", "z", "rgb", "sigma"]
+    assert depth.shape == (512, 1024)
+    assert np.nanmedian(depth) == pytest.approx(np.median(ranges), rel=0.02)
+    levels = np.reshape(outputs["sparse/depth_normalized"].data, depth.shape)
+    assert np.abs(levels - np.nan_to_num(255 * depth / ranges.max())).max() <= 0.51
+
+    def warns_of(cause):
+        level, text, _ = vehicle.status()
+        return level == DiagnosticStatus.WARN and cause in text
+
+    contents[1] = CompressedImage("jpeg", jpeg_bytes(pair[0].data))
+    vehicle.spin_until(lambda: warns_of("no parallax"))
+    apart_ns = 3600 * 10**9
+    vehicle.spin_until(lambda: warns_of("clocks differ"))
+    process.popen.terminate()
+    assert process.wait() == 0
+    assert np.isfinite(read_dataset(tmp_path / "set")[0].read_truth()).sum() > 1000
+
+
+def test_without_a_baseline_it_fails_at_start(vehicle):
+    process = vehicle.start("sparse_gt_node")
+    assert process.wait() == 2
+    assert "rig.baseline is not set" in process.output
+
+
+@needs_launch
+def test_launch_replays_a_stereo_bag(vehicle, scene, pair, tmp_path):
+    left, right = (f"{vehicle.namespace}/{side}" for side in ("port", "starboard"))
+    bag = write_bag(tmp_path / "bag", {left: [pair[0]] * 20, right: [pair[1]] * 20})
+    vehicle.listen("sparse/points", SPARSE_OUTPUTS["sparse/points"])
+    vehicle.launch(
+        "sparse_gt", "baseline:=0.3", f"source:={bag}", f"left:={left}", f"right:={right}"
+    )
+    assert_true_cloud(scene, vehicle.spin_until(lambda: vehicle.heard["sparse/points"])[0])

@@ -1,0 +1,56 @@
+"""A folder with a few files for each frame."""
+
+import io
+from collections.abc import Mapping
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from uw_omni_depth.arrays import Floats
+
+
+class FrameFiles:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._repeats: tuple[str, int] = ("", 0)
+
+    def write(self, stem: str, contents: Mapping[str, bytes]) -> str:
+        """A file for each suffix, all or none. Returns the name that they got."""
+        name, written = self._free_name(stem, next(iter(contents))), []
+        try:
+            for suffix, content in contents.items():
+                path = self._folder / (name + suffix)
+                with path.open("xb") as file:
+                    written.append(path)
+                    file.write(content)
+        except BaseException:
+            for path in written:
+                path.unlink()
+            raise
+        return name
+
+    def _free_name(self, stem: str, suffix: str) -> str:
+        """Two frames can share a stem or a stamp, and neither may overwrite the other."""
+        last_stem, last_number = self._repeats  # a camera with no clock repeats one for ever
+        for number in count(last_number + 1 if stem == last_stem else 1):
+            name = stem if number == 1 else f"{stem}_{number}"
+            if not (self._folder / (name + suffix)).exists():
+                break
+        self._repeats = stem, number
+        return name
+
+
+def npy_bytes(array: Floats) -> bytes:
+    np.save(stream := io.BytesIO(), array)
+    return stream.getvalue()
+
+
+def replace_text(path: Path, text: str) -> None:
+    """Whole or not at all."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        partial.write_text(text, "utf-8", "backslashreplace")
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,69 @@
+"""What the launch files share. They run under ROS's own Python, so this needs only PyYAML."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ament_index_python.packages import get_package_share_directory
+from launch import Action, LaunchContext, LaunchDescription
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch.events.process import ProcessExited
+from launch.substitutions import LaunchConfiguration
+from launch_ros.actions import Node
+
+from uw_omni_depth.errors import InputError
+from uw_omni_depth.io.yaml_files import read_params_file
+
+PACKAGE = "uw_omni_depth"
+CONFIG = Path(get_package_share_directory(PACKAGE)) / "config"
+DRIVER_FISHEYES = "dual_fisheye/image"
+Given = dict[str, str]
+
+
+def described(
+    arguments: list[tuple[str, str, str]], nodes: Callable[[LaunchContext, Given], list[Action]]
+) -> LaunchDescription:
+    """`arguments` are names, defaults and descriptions."""
+
+    def start(context: LaunchContext) -> list[Action]:
+        return nodes(context, {n: LaunchConfiguration(n).perform(context) for n, _, _ in arguments})
+
+    declarations = [
+        DeclareLaunchArgument(name, default_value=default, description=text)
+        for name, default, text in arguments
+    ]
+    return LaunchDescription([*declarations, OpaqueFunction(function=start)])
+
+
+def parameters_of(node: str, given: Given) -> dict[str, Any]:
+    """ROS would silently ignore a file whose section lacks the namespace, so it is read here."""
+    path = Path(given["params_file"]).expanduser()
+    parameters = read_params_file(path, node, given["namespace"])
+    if empty := [name for name, value in parameters.items() if value is None]:
+        raise InputError(f"{path} gives no value for {', '.join(empty)}")
+    return parameters | ({"camera.frame_id": given["frame_id"]} if given["frame_id"] else {})
+
+
+def ours(
+    executable: str,
+    given: Given,
+    parameters: Mapping[str, object],
+    topics: Mapping[str, str],
+    name: str = "",
+) -> Node:
+    return Node(
+        package=PACKAGE,
+        executable=executable,
+        name=name or executable,
+        namespace=given["namespace"] or None,
+        parameters=[parameters] if parameters else None,
+        remappings=list(topics.items()),
+        output="screen",
+        on_exit=_stop_on_failure,
+    )
+
+
+def _stop_on_failure(event: ProcessExited, context: LaunchContext) -> Action | None:
+    """A launch that lives on without its node looks like one that works."""
+    failed = event.returncode and not context.is_shutdown
+    return Shutdown(reason=f"{event.process_name} failed") if failed else None

@@ -1,0 +1,51 @@
+"""Decodes every message of a camera, on a thread of its own."""
+
+import time
+from collections.abc import Callable
+from queue import Empty, SimpleQueue
+
+from uw_omni_depth.errors import InputError
+from uw_omni_depth.io.frame import SECOND, Entry
+from uw_omni_depth.io.video.topic import TopicDecoder
+from uw_omni_depth.nodes.runtime import POLL_SECONDS, Lifetime
+
+PAUSE = 1.0  # seconds without a message, after which the decoder gives up what it holds
+LONGEST_BACKLOG = 1.0  # seconds
+TOO_SLOW = "the video comes faster than this computer decodes it: lower the camera's resolution"
+
+
+class LiveDecoder:
+    def __init__(self, deliver: Callable[[Entry], None], skip: Callable[[str], None]) -> None:
+        self._deliver, self._skip = deliver, skip
+        self._messages: SimpleQueue[Entry] = SimpleQueue()
+
+    def put(self, message: Entry) -> None:
+        """Its time is when it arrived, on the monotonic clock."""
+        self._messages.put(message)
+
+    def run(self, lifetime: Lifetime) -> None:
+        decoder, last_message = TopicDecoder(live=True), time.monotonic()
+        while lifetime.running:
+            try:
+                message = self._messages.get(timeout=POLL_SECONDS)
+            except Empty:
+                entries = decoder.pause() if time.monotonic() - last_message > PAUSE else []
+            else:
+                last_message = time.monotonic()
+                if last_message - message.time_ns / SECOND > LONGEST_BACKLOG:
+                    entries = decoder.finish()
+                    self._catch_up()
+                else:
+                    entries = decoder.feed(message)
+            for entry in entries:
+                if isinstance(entry.frame, InputError):
+                    self._skip(str(entry.frame))
+                else:
+                    self._deliver(entry)
+
+    def _catch_up(self) -> None:
+        """A gap until the next keyframe is safer than depth that falls ever further behind."""
+        self._skip(TOO_SLOW)
+        for _ in range(self._messages.qsize()):
+            self._messages.get()
+            self._skip(TOO_SLOW)

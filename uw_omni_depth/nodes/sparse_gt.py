@@ -1,0 +1,86 @@
+"""`sparse_gt_node`: two cameras' pictures in, measured points out."""
+
+import time
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+from diagnostic_msgs.msg import DiagnosticStatus
+from rclpy.node import Node
+
+from uw_omni_depth.errors import InputError
+from uw_omni_depth.evaluation.sparse_set import SparseSetWriter
+from uw_omni_depth.io.messages import SPARSE_OUTPUTS, Messages
+from uw_omni_depth.nodes.image_input import ImageInput
+from uw_omni_depth.nodes.live_decoder import LiveDecoder
+from uw_omni_depth.nodes.newest_pair import NewestPair
+from uw_omni_depth.nodes.runtime import (
+    OUTPUT_QOS,
+    POLL_SECONDS,
+    Lifetime,
+    byte_array,
+    message_class,
+    run_node,
+)
+from uw_omni_depth.nodes.status import IDLE, Status
+from uw_omni_depth.settings import SparseSettings
+from uw_omni_depth.stereo.rig import StereoRig
+
+
+def main() -> int:
+    return run_node("sparse_gt_node", SparseSettings, publish_points)
+
+
+def publish_points(node: Node, settings: SparseSettings, lifetime: Lifetime) -> None:
+    rig, pairs, status = StereoRig(settings), NewestPair(), Status(node)
+    folder = Path(settings.output).expanduser()
+    writer = (
+        SparseSetWriter(folder, settings, rig.left.settings.camera) if settings.output else None
+    )
+    messages = Messages(message_class, byte_array)
+    publishers = {
+        topic: node.create_publisher(message_class(kind), topic, OUTPUT_QOS)
+        for topic, kind in SPARSE_OUTPUTS.items()
+    }
+    text, measured, points = "Publishing", 0, 0
+
+    def values() -> dict[str, object]:
+        return {
+            "pairs_measured": measured,
+            "frames_skipped": status.skips,
+            "points": points,
+            "time_offset_ms": f"{1000 * rig.offset:.1f}",
+            "time_offset_sigma_ms": f"{1000 * rig.offset_sigma:.1f}",
+            "unit": "metres",
+        }
+
+    with ExitStack() as threads:
+        cameras = []
+        for side in ("left", "right"):
+            decoder = LiveDecoder(partial(pairs.put, is_left=side == "left"), status.skipped)
+            fallback = settings.fallback_image and f"{side}/{settings.fallback_image}"
+            cameras.append(ImageInput(node, f"{side}/image", fallback, decoder.put))
+            threads.enter_context(lifetime.alongside(partial(decoder.run, lifetime)))
+        status.start("sparse", cameras, lambda: ((DiagnosticStatus.OK, text), values()))
+        node.get_logger().info(f"Ready; waiting for {cameras[0].topic} and {cameras[1].topic}")
+
+        while lifetime.running:
+            if not (paired := pairs.take(rig.offset)):
+                time.sleep(POLL_SECONDS / 5)
+                continue
+            wanted = {t: p for t, p in publishers.items() if p.get_subscription_count()}
+            text = "Publishing" if wanted or writer else IDLE
+            if text == IDLE:
+                continue
+            try:
+                truth = rig.measure(paired)
+            except InputError as error:
+                status.skipped(str(error))
+                continue
+            measured, points = measured + 1, len(truth.range)
+            for topic, publisher in wanted.items():
+                publisher.publish(
+                    messages.sparse(topic, truth, paired.left.frame, rig.left.settings)
+                )
+            if writer:
+                writer.write(paired.left.name, truth, rig.parameters)

@@ -1,0 +1,87 @@
+"""Tells the operator how a node is doing, on /diagnostics and in the log."""
+
+import time
+from collections.abc import Callable, Sequence
+from threading import Lock
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
+
+from uw_omni_depth.io.images import COMPRESSED_IMAGE, IMAGE
+from uw_omni_depth.nodes.image_input import ImageInput
+
+PERIOD = 0.5  # seconds, as are the next three
+RECENT = 2.0
+STALE_AFTER = 1.25
+THROTTLE = 5.0
+MOST_CAUSES = 5  # logged in one throttle period
+IDLE = "Idle: nobody listens"
+
+Health = tuple[bytes, str]  # a level, and why
+Report = Callable[[], tuple[Health, dict[str, object]]]
+
+
+class Status:
+    """Silent cameras and skipped frames outrank whatever else the node reports."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self.skips = 0
+        self._skipping = Lock()  # decoders skip frames too, on their own threads
+        self._last_skip = (-THROTTLE, "")
+        self._logged: dict[str, float] = {}
+        self._started = time.monotonic()
+        self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+
+    def start(self, task: str, cameras: Sequence[ImageInput], report: Report) -> None:
+        steady = Clock(clock_type=ClockType.STEADY_TIME)
+        self._node.create_timer(PERIOD, lambda: self._publish(task, cameras, report), clock=steady)
+
+    def skipped(self, cause: str) -> None:
+        now = time.monotonic()
+        with self._skipping:
+            self.skips += 1
+            self._last_skip = now, cause
+            self._logged = {said: at for said, at in self._logged.items() if now - at < THROTTLE}
+            if cause not in self._logged and len(self._logged) < MOST_CAUSES:
+                self._logged[cause] = now
+                self._node.get_logger().warning(f"Skipped a frame: {cause}")
+
+    def _publish(self, task: str, cameras: Sequence[ImageInput], report: Report) -> None:
+        health, values = report()
+        level, text = self._trouble(cameras) or health
+        status = DiagnosticStatus(
+            level=level,
+            name=f"{self._node.get_fully_qualified_name().lstrip('/')}: {task}",
+            message=text,
+            hardware_id=", ".join(camera.topic for camera in cameras),
+            values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
+        )
+        message = DiagnosticArray(status=[status])
+        message.header.stamp = self._node.get_clock().now().to_msg()
+        self._publisher.publish(message)
+
+    def _trouble(self, cameras: Sequence[ImageInput]) -> Health | None:
+        now = time.monotonic()
+        for camera in cameras:
+            if (arrival := camera.last_arrival) is None or now - arrival > STALE_AFTER:
+                text = f"No frames on {' or '.join(camera.topics)}. Image topics: {self._topics()}"
+                if now - (arrival or self._started) > THROTTLE:
+                    self._node.get_logger().warning(text, throttle_duration_sec=30)
+                return DiagnosticStatus.STALE, text
+        skipped_at, cause = self._last_skip
+        recent = now - skipped_at < RECENT
+        return (DiagnosticStatus.WARN, f"Skipping frames: {cause}") if recent else None
+
+    def _topics(self) -> str:
+        node = self._node
+        topics = [
+            topic
+            for topic, types in node.get_topic_names_and_types()
+            if {IMAGE, COMPRESSED_IMAGE} & set(types)
+            and any(
+                p.node_name != node.get_name() for p in node.get_publishers_info_by_topic(topic)
+            )
+        ]
+        return ", ".join(topics) or "none"

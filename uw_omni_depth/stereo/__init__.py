@@ -1,0 +1,1 @@
+"""Measured range from two cameras a known baseline apart."""
