@@ -36,7 +36,7 @@ def plain_sift(paired: Paired, pose: Pose) -> tuple[Floats, Floats]:
     for side in (paired.left, paired.right):
         grey = cv2.cvtColor(side.frame.content.decode(), cv2.COLOR_RGB2GRAY)
         keypoints, descriptors = cv2.SIFT.create().detectAndCompute(grey, None)
-        positions = (cv2.KeyPoint.convert(keypoints) + 0.5) / grey.shape[::-1]
+        positions = np.add(cv2.KeyPoint.convert(keypoints), 0.5) / grey.shape[::-1]
         rays.append(Equirectangular().direction(*positions.T))
         looks.append(descriptors)
     matches = [

@@ -96,7 +96,7 @@ class BatchSource:
         return self._as_part_of_panorama(batch, rng) if rng.random() < 0.3 else batch
 
     def _draw_measured(self, count: int, rng: Generator) -> Batch:
-        first = self.measured[rng.integers(len(self.measured))]
+        first = self.measured[int(rng.integers(len(self.measured)))]
         kind = first.water.shape, first.projection.wraps
         alike = [e for e in self.measured if (e.water.shape, e.projection.wraps) == kind]
         examples = [first, *(alike[index] for index in rng.integers(len(alike), size=count - 1))]

@@ -32,4 +32,4 @@ class NewestPair:
             )
             # With clocks far apart none is ever ready, and measuring one says so.
             left = ready or (waiting[0] if len(waiting) == MEMORY else None)
-            return left and pairing.take(left, offset)
+            return pairing.take(left, offset) if left else None

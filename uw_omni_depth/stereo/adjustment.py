@@ -38,18 +38,13 @@ def triangulate(
 ) -> tuple[Floats, Floats]:
     """Each point's nearness, and its standard deviation if the poses are exact."""
     terms = [_terms(rays, view, pose) for view, pose in zip(views, poses, strict=True)]
-    weights = [1 / view.sigma**2 for view in views]
+    squares, products = (np.array([(term[n] * term[1]).sum(0) for term in terms]) for n in (1, 0))
+    weights = np.array([view.sigma for view in views]) ** -2.0
     for last in (False, True):
-        information = (
-            sum(w * (b * b).sum(0) for w, (_, b) in zip(weights, terms, strict=True)) + 1e-12
-        )
-        nearness = (
-            sum(w * (a * b).sum(0) for w, (a, b) in zip(weights, terms, strict=True)) / information
-        )
+        information = (weights * squares).sum(0) + 1e-12
+        nearness = (weights * products).sum(0) / information
         if not last:  # the same angle is a longer way for a camera that is farther off
-            weights = [
-                w / _stretch(rays, nearness, p) ** 2 for w, p in zip(weights, poses, strict=True)
-            ]
+            weights = weights / np.square([_stretch(rays, nearness, pose) for pose in poses])
     return nearness, information**-0.5
 
 

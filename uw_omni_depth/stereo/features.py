@@ -29,7 +29,7 @@ def rough_matches(a: Exposure, b: Exposure) -> tuple[Floats, Floats]:
         looks_a, looks_b, cv2.CV_32S, normType=cv2.NORM_HAMMING, K=2
     )
     clear = distances[:, 0] < RATIO * distances[:, 1]
-    return rays_a[clear], rays_b[nearest[clear, 0]]
+    return rays_a[clear], rays_b[nearest[clear, 0].astype(int)]
 
 
 @lru_cache(maxsize=4)
@@ -48,9 +48,9 @@ def _features(exposure: Exposure) -> tuple[Floats, Picture]:
     for grey, lens, axes in views:
         keypoints, descriptors = detector.detectAndCompute(evened(grey, 21), None)
         if keypoints:
-            positions = (cv2.KeyPoint.convert(keypoints) + 0.5) / grey.shape[::-1]
+            positions = np.add(cv2.KeyPoint.convert(keypoints), 0.5) / grey.shape[::-1]
             rays.append(lens.direction(*positions.T) @ axes.T)
-            looks.append(descriptors)
+            looks.append(np.asarray(descriptors))
     seen = exposure.sees(np.vstack(rays))
     return np.vstack(rays)[seen], np.vstack(looks)[seen]
 

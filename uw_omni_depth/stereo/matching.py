@@ -96,7 +96,7 @@ def match_pair(left: Exposure, right: Exposure, pose: Pose) -> tuple[Patches, Si
         return None
     usable = np.sort(usable[np.argsort(-strength[usable])[:MOST_PATCHES]])
     patches = Patches(canvas, painted, pixels[usable], rays[usable])
-    expected = patches.pixels - shifts[usable, None] * np.float32([1, 0])
+    expected = patches.pixels - shifts[usable, None] * np.array([1, 0], np.float32)
     sightings = patches.follow(right, other, pose.rotation, expected, levels=1)
     return patches[sightings.found], sightings[sightings.found]
 

@@ -8,7 +8,7 @@ from uw_omni_depth.depth.camera import CameraTracker, DualFisheye
 from uw_omni_depth.depth.hull_mask import HullMask
 from uw_omni_depth.depth.views import view_of
 from uw_omni_depth.errors import InputError
-from uw_omni_depth.geometry.projections import Equirectangular, pixel_rays
+from uw_omni_depth.geometry.projections import Equirectangular, Pinhole, pixel_rays
 from uw_omni_depth.geometry.resizing import resize
 from uw_omni_depth.io.frame import SECOND, Frame
 from uw_omni_depth.io.yaml_files import read_params_file
@@ -53,7 +53,7 @@ class RigCamera:
         aspect = 2 if layout.wraps else width / height
         size = MASK_SIZE if layout.wraps else (width // 4, height // 4)
         hidden = self._hull.at(size, aspect).copy() if self._hull else np.zeros(size[::-1], bool)
-        if not layout.wraps:
+        if isinstance(layout, Pinhole):
             return Exposure(picture, layout, hidden)
         side = min(width, WIDEST_PANORAMA) // 4
         # Stitching gives twice the size that it is asked for.
