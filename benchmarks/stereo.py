@@ -7,16 +7,24 @@ SIFT is given the rig's pose, and ours finds it anew for each pair.
 """
 
 import argparse
+import os
+import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from benchmarks.inputs import CAMERA_HZ
+from benchmarks.programs import keep_dds_local, megabytes, start_node, time_command
 from benchmarks.timing import milliseconds
+from test.recordings import write_bag
 from uw_omni_depth.arrays import Floats
 from uw_omni_depth.evaluation.dataset import MeasuredFrame
+from uw_omni_depth.evaluation.sparse_set import read_index
 from uw_omni_depth.geometry.projections import Equirectangular
+from uw_omni_depth.io.frame import SECOND
 from uw_omni_depth.io.sources import Selection
 from uw_omni_depth.offline.stereo_recording import StereoRecording
 from uw_omni_depth.settings import Rig, Settings
@@ -27,6 +35,7 @@ from uw_omni_depth.stereo.rig import StereoRig
 from uw_omni_depth.stereo.rig_estimate import RigEstimate
 
 RATIO, TOLERANCE = 0.8, np.radians(0.3)
+SECONDS = 15
 
 
 def plain_sift(paired: Paired, pose: Pose) -> tuple[Floats, Floats]:
@@ -59,6 +68,35 @@ def ours(paired: Paired, rig: StereoRig) -> tuple[Floats, Floats]:
     return truth.rays, truth.range
 
 
+def time_interfaces(folder: Path, paired: Paired, baseline: str, scratch: Path) -> None:
+    """The command on the folder, and the node on a rig at rest that repeats one pair at 30 Hz."""
+    assert paired.right
+    seconds, peak = time_command(
+        "sparse", folder / "left", folder / "right", "-o", scratch / "out", "-p", baseline
+    )
+    print(f"sparse: {seconds:.1f} s, {peak:.0f} MB")
+    keep_dds_local()
+    namespace, sides = f"/benchmark_{os.getpid()}", {"left": paired.left, "right": paired.right}
+    topics = {f"/{side}": [s.frame.content] * 3 * SECONDS * CAMERA_HZ for side, s in sides.items()}
+    bag = write_bag(scratch / "bag", topics, step_ns=SECOND // CAMERA_HZ)
+    node = start_node("sparse_gt_node", namespace, "image", baseline, f"output:={scratch}/set")
+    cameras = [
+        start_node("replay_node", namespace, f"{side}/image", f"source:={bag}", f"topic:={side}")
+        for side in sides
+    ]
+    counts = []
+    for _ in range(2):
+        time.sleep(SECONDS)
+        counts.append(len(read_index(scratch / "set")))
+    print(
+        f"sparse_gt_node, writing its set: {np.diff(counts)[0] / SECONDS:.1f} Hz, "
+        f"{megabytes(node.pid):.0f} MB"
+    )
+    for process in (node, *cameras):
+        process.terminate()
+        process.wait()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -85,6 +123,8 @@ def main() -> None:
             cells = len(errors), f"{np.nanmedian(errors):.2%}", f"{(errors > 0.1).mean():.1%}"
             print(f"| {name} | {method} | {' | '.join(map(str, cells))} | {times[method]:.0f} |")
         print(f"{name}: {times['SIFT'] / times['ours']:.1f} times as fast")
+    with tempfile.TemporaryDirectory() as scratch:
+        time_interfaces(folder, paired, f"rig.baseline:={arguments.baseline}", Path(scratch))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
@@ -9,6 +10,7 @@ from test.stereo.rigs import BASELINE, SIDE_BY_SIDE, START, assert_true, errors,
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.geometry.projections import Pinhole, unit
 from uw_omni_depth.settings import Rig
+from uw_omni_depth.stereo.exposure import Exposure
 from uw_omni_depth.stereo.rig_tracker import RigTracker, Shot
 
 
@@ -61,6 +63,30 @@ def test_a_pinhole_pair(scene, centre):
         expose(scene, at @ pose(centre, (1, 2, 0)), other, (640, 480)),
     )
     assert_true(errors(scene, at, measure(left, right)), points=300, median=0.02)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_flat_wall_gives_its_true_ranges_or_asks_for_the_pose(seed):
+    rng, lens = np.random.default_rng(seed), Pinhole.from_hfov(50, 4 / 3)
+    paint = cv2.resize(
+        rng.integers(0, 256, (120, 160), np.uint8), (640, 480), interpolation=cv2.INTER_CUBIC
+    )
+    normal, rig = unit(rng.normal((0, 0, 1), 0.3)), pose(BASELINE * unit(rng.normal(size=3)))
+    matrix = lens.matrix(640, 480)
+    warp = matrix @ (np.eye(3) - np.outer(rig.centre, normal) / 3) @ np.linalg.inv(matrix)
+    left, right = (
+        Exposure(np.dstack([grey] * 3), lens)
+        for grey in (paint, cv2.warpPerspective(paint, warp, (640, 480)))
+    )
+    try:
+        truth = measure(left, right)
+    except InputError as error:
+        assert "too flat or narrow" in str(error)
+        truth = measure(
+            left, right, **{f"direction_{a}": v for a, v in zip("xyz", rig.centre, strict=True)}
+        )
+    doubt = np.median(truth.sigma / truth.range)
+    assert_true(truth.range * (truth.rays @ normal) / 3 - 1, points=200, median=2 * doubt)
 
 
 def test_haze_noise_and_unequal_cameras(scene, left, right):

@@ -14,15 +14,21 @@ from uw_omni_depth.arrays import Floats, Mask
 from uw_omni_depth.stereo.poses import Pose, cross
 
 FEWEST_ROUNDS, MOST_ROUNDS, CONFIDENCE = 12, 400, 0.999
+RIVAL_ROUNDS, ALIKE_DEG = 16, 10
 LEAST_Z = 0.15  # the solver divides by it
 
 
-def relative_pose(left: Floats, right: Floats, tolerance: float) -> tuple[Pose, Mask]:
-    """The right camera, at distance 1, and the matches (N, 3) within `tolerance` radians of it."""
+def relative_pose(
+    left: Floats, right: Floats, tolerance: float, unlike: Pose | None = None
+) -> tuple[Pose, Mask]:
+    """The right camera, at distance 1, and the matches (N, 3) within `tolerance` radians of it.
+
+    With `unlike`, the best rival to that pose, among matches that are mostly right.
+    """
     rng = np.random.default_rng(0)
     solvable = np.flatnonzero(np.minimum(np.abs(left[:, 2]), np.abs(right[:, 2])) > LEAST_Z)
     best, best_fit = Pose(centre=np.array([1.0, 0, 0])), np.zeros(len(left))
-    for done in range(MOST_ROUNDS if len(solvable) >= 5 else 0):
+    for done in range((RIVAL_ROUNDS if unlike else MOST_ROUNDS) if len(solvable) >= 5 else 0):
         all_good = float(np.mean(best_fit > 0)) ** 5
         if done >= FEWEST_ROUNDS and math.pow(1 - all_good, done) < 1 - CONFIDENCE:
             break
@@ -33,11 +39,15 @@ def relative_pose(left: Floats, right: Floats, tolerance: float) -> tuple[Pose, 
             normals = right @ essential.T
             errors = (left * normals).sum(1) / (np.linalg.norm(normals, axis=1) + 1e-9)
             fit = np.maximum(1 - (errors / tolerance) ** 2, 0)
-            if fit.sum() > best_fit.sum():
+            if fit.sum() > max(best_fit.sum(), len(fit) / 4 if unlike else 0):
                 pose, possible = _facing_the_scene(essential, left, right, fit, tolerance)
-                if fit @ possible > best_fit.sum():
+                if fit @ possible > best_fit.sum() and not (unlike and alike(pose, unlike)):
                     best, best_fit = pose, fit * possible
     return best, best_fit > 0
+
+
+def alike(a: Pose, b: Pose) -> bool:
+    return bool(a.centre @ b.centre > math.cos(math.radians(ALIKE_DEG)))
 
 
 def _facing_the_scene(

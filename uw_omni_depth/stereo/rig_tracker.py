@@ -14,7 +14,7 @@ from uw_omni_depth.stereo.adjustment import Sightings
 from uw_omni_depth.stereo.bundle import EarlierPair, bundle_adjusted
 from uw_omni_depth.stereo.exposure import Exposure
 from uw_omni_depth.stereo.motion import Motion, Revisit, Structure
-from uw_omni_depth.stereo.pair import FEWEST_POINTS, LARGEST_DOUBT, Pair, find_pose, triangulated
+from uw_omni_depth.stereo.pair import FEWEST_POINTS, LARGEST_DOUBT, Pair, discovered, triangulated
 from uw_omni_depth.stereo.poses import Pose
 from uw_omni_depth.stereo.rig_estimate import RigEstimate, Skew
 from uw_omni_depth.stereo.sparse_truth import SparseTruth
@@ -58,6 +58,8 @@ class RigTracker:
         """Raises InputError, with the cause, for a pair that can give no true points."""
         pair = self._triangulated(shot)
         motion, revisits = _track(shot, pair.structure)
+        if revisits:
+            pair = pair.refitted(_standing_still(revisits, [], len(pair.right.rays)))
         self._advance(shot.time, motion.speed)
         if self._rig.synchronised or not revisits:
             motion = Motion.through([], [])
@@ -73,8 +75,6 @@ class RigTracker:
         earlier, checks = self._earlier_pair(structure, rig)
         self._remember(Keyframe(replace(shot, neighbours=()), self._travelled, moved))
         kept = _standing_still(revisits, checks, len(structure.nearness))
-        if kept.sum() < FEWEST_POINTS:
-            raise InputError("all that the cameras have in common is moving")
         rays = structure.patches.rays[kept]
         if earlier:
             earlier = replace(earlier, left=earlier.left[kept], right=earlier.right[kept])
@@ -103,7 +103,7 @@ class RigTracker:
                 pair = triangulated(shot.left, shot.right, self._last[0])
             pair = pair if pair and len(pair.right.rays) > 0.8 * self._last[1] else None
         try:
-            pair = pair or triangulated(shot.left, shot.right, find_pose(shot.left, shot.right))
+            pair = pair or discovered(shot.left, shot.right)
         except InputError:
             if not self.estimate.pose:
                 raise
@@ -194,4 +194,7 @@ def _baseline_share(seen: Pose, motion: Motion, skew: Skew) -> tuple[float, floa
 def _standing_still(revisits: list[Revisit], checks: list[Revisit], count: int) -> Mask:
     """Found again a moment apart, and never found out of place. A lone pair cannot tell."""
     confirmed = np.any([r.agrees for r in revisits], axis=0) if revisits else np.ones(count, bool)
-    return confirmed & ~np.any([r.disagrees for r in (*revisits, *checks)], axis=0)
+    still = confirmed & ~np.any([r.disagrees for r in (*revisits, *checks)], axis=0)
+    if still.sum() < FEWEST_POINTS:
+        raise InputError("all that the cameras have in common is moving")
+    return still
