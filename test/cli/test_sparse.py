@@ -6,9 +6,10 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.ndimage import gaussian_filter1d
 
 from test.recordings import as_messages, encode, write_bag, write_video
-from test.scenes import dual_fisheye, turned
+from test.scenes import dual_fisheye
 from test.stereo.rigs import SIDE_BY_SIDE, START, assert_true, cruising, expose, pose
 from uw_omni_depth.cli.main import main
 from uw_omni_depth.evaluation.dataset import read_dataset
@@ -18,6 +19,7 @@ from uw_omni_depth.io.images import RawImage
 from uw_omni_depth.io.yaml_files import read_params_file
 from uw_omni_depth.settings import Camera, Settings, from_parameters
 from uw_omni_depth.stereo.alignment import rough_offset
+from uw_omni_depth.stereo.exposure import Exposure
 from uw_omni_depth.stereo.pairing import Stamped
 from uw_omni_depth.stereo.rig_estimate import RigEstimate
 
@@ -171,17 +173,22 @@ def test_a_lens_that_bends_lines_is_straightened(sparse, tmp_path, scene):
 
 @pytest.mark.parametrize("late", [0, 2.5, -4])
 def test_videos_that_were_started_by_hand_are_lined_up(scene, late):
-    small = cv2.resize(scene.picture, (256, 128), interpolation=cv2.INTER_AREA)
-    turns = np.cumsum(np.random.default_rng(0).choice([0, 1.5, 3, 6], 100).repeat(3))
+    small = cv2.resize(scene.picture, (480, 240), interpolation=cv2.INTER_AREA)
+    sway = gaussian_filter1d(np.random.default_rng(0).normal(0, 6, (200, 3)), 3, axis=0)
 
-    def video(start, turns):
-        pictures = (turned(small, degrees) for degrees in turns[round(10 * (5 + start)) :][:150])
-        return [
-            Stamped("", Frame(RawImage.of(p, "rgb8"), n * 10**8)) for n, p in enumerate(pictures)
-        ]
+    def video(start, sway, mounting):
+        frames = []
+        for number, angles in enumerate(sway[round(10 * (5 + start)) :][:100]):
+            turn = (pose(degrees=angles) @ pose(degrees=mounting)).rotation.astype(np.float32)
+            grey = Exposure(small, Equirectangular()).look(
+                pixel_rays(Equirectangular(), 480, 240) @ turn.T
+            )
+            frames.append(Stamped("", Frame(RawImage.of(grey, "mono8"), number * 10**8)))
+        return frames
 
-    assert rough_offset(video(0, turns), video(late, turns)) == pytest.approx(late, abs=0.03)
-    assert rough_offset(video(0, turns), video(late, turns[::-1])) is None
+    left = video(0, sway, (0, 0, 0))
+    assert rough_offset(left, video(late, sway, (0, 70, 180))) == pytest.approx(late, abs=0.03)
+    assert rough_offset(left, video(late, sway[::-1], (0, 0, 0))) is None
 
 
 def test_a_set_and_a_rig_of_format_1_open_whole(tmp_path):

@@ -1,50 +1,63 @@
-"""Lines up two videos that were started by hand, by when their pictures change fast."""
+"""Lines up two videos that were started by hand.
+
+Both cameras sway with the rig, so the main patterns of one's image motion are a fixed mixture of
+the other's, however they are turned and whatever their lenses. That holds only at the true offset.
+"""
 
 from collections.abc import Iterable
 
 import cv2
 import numpy as np
+from scipy.interpolate import interp1d
 from scipy.ndimage import gaussian_filter1d
 
 from uw_omni_depth.arrays import Floats
 from uw_omni_depth.geometry.resizing import resize
 from uw_omni_depth.stereo.pairing import Stamped
 
-SIZE = 96, 48
-STEP, TREND, SAME_PEAK, SHORTEST = 0.01, 1.0, 0.25, 2.0  # seconds
-LEAST_LIKENESS, LEAST_LEAD = 0.8, 0.1  # correlations: the best, and its lead over any other
+SIZE, SPACING = (480, 240), 16  # pixels
+CELLS = 3, 6  # rows and columns over which the flow is pooled
+PATTERNS = 3
+STEP, SMOOTHING, SAME_PEAK, SHORTEST = 0.02, 0.05, 0.3, 2.0  # seconds
+LEAST_LIKENESS, CLEARLY_BETTER = 0.7, 2.0  # a correlation; times less unexplained than any rival
 
 
 def rough_offset(lefts: Iterable[Stamped], rights: Iterable[Stamped]) -> float | None:
     """Seconds to add to the right stamps, or None if the videos do not clearly say."""
-    (left_start, left), (right_start, right) = _liveliness(lefts), _liveliness(rights)
+    (left_start, left), (right_start, right) = _sway(lefts), _sway(rights)
     overlap = max(min(len(left), len(right)) // 2, round(SHORTEST / STEP))
     if min(len(left), len(right)) <= overlap:
         return None
     lags = np.arange(overlap - len(right), len(left) - overlap + 1)
     likeness = np.array([_likeness(left[max(lag, 0) :], right[max(-lag, 0) :]) for lag in lags])
     best = int(likeness.argmax())
-    others = likeness[np.abs(lags - lags[best]) > SAME_PEAK / STEP]
-    if likeness[best] < max(LEAST_LIKENESS, others.max(initial=0) + LEAST_LEAD):
+    rival = likeness[np.abs(lags - lags[best]) > SAME_PEAK / STEP].max(initial=0)
+    if likeness[best] < LEAST_LIKENESS or CLEARLY_BETTER * (1 - likeness[best]) > 1 - rival:
         return None
     return float(left_start - right_start + lags[best] * STEP)
 
 
-def _liveliness(frames: Iterable[Stamped]) -> tuple[float, Floats]:
-    """The first frame's time, and how fast the picture changes at every step from then."""
-    times, changes, last = [], [], None
+def _sway(frames: Iterable[Stamped]) -> tuple[float, Floats]:
+    """A time, and from then on the strength (steps, PATTERNS) of the main patterns of flow."""
+    grid = np.mgrid[SPACING // 2 : SIZE[1] : SPACING, SPACING // 2 : SIZE[0] : SPACING]
+    points = np.ascontiguousarray(grid[::-1].reshape(2, -1).T, np.float32)
+    times, flows, last = [], [], None
     for frame in frames:
         grey = cv2.cvtColor(resize(frame.frame.content.decode(SIZE), SIZE), cv2.COLOR_RGB2GRAY)
         if last is not None:
+            moved, found, _ = cv2.calcOpticalFlowPyrLK(last, grey, points, points.copy())
+            flow = (np.clip(moved - points, -SPACING, SPACING) * found).reshape(*grid.shape[1:], 2)
             times.append(frame.time)
-            changes.append(float(cv2.absdiff(grey, last).mean()))
+            flows.append(cv2.resize(flow, CELLS[::-1], interpolation=cv2.INTER_AREA).ravel())
         last = grey
-    if not times:
-        return 0.0, np.zeros(0)
-    signal = np.interp(np.arange(times[0], times[-1], STEP), times, np.log(np.add(changes, 0.1)))
-    return times[0], signal - gaussian_filter1d(signal, TREND / STEP)
+    if len(times) < 2:
+        return 0.0, np.zeros((0, PATTERNS))
+    even = interp1d(times, flows, axis=0)(np.arange(times[0], times[-1] - STEP / 2, STEP))
+    smooth = gaussian_filter1d(even - even.mean(0), SMOOTHING / STEP, axis=0)
+    return times[0], np.linalg.svd(smooth, full_matrices=False)[0][:, :PATTERNS]
 
 
 def _likeness(a: Floats, b: Floats) -> float:
-    a, b = (x[: min(len(a), len(b))] for x in (a, b))
-    return float(a @ b / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-9))
+    """The mean canonical correlation, where the two overlap."""
+    a, b = (np.linalg.qr(x - x.mean(0))[0] for x in (a[: len(b)], b[: len(a)]))
+    return float(np.linalg.svd(a.T @ b, compute_uv=False).mean())

@@ -130,7 +130,8 @@ class RigTracker:
             )
         self.estimate = updated[0]
         raise InputError(
-            "the pair does not fit the pairs before it: the cameras moved apart or are out of step"
+            "the pair does not fit the pairs before it: the rig was knocked, or the cameras are "
+            "more than 0.1 s out of step and rig.time_offset must say by how much"
         )
 
     def _advance(self, time: float, speed: float) -> None:
