@@ -137,6 +137,6 @@ def _corners(painted: Picture) -> tuple[Floats, Floats]:
     padded, ring = np.pad(strength, side), (0, side, 2 * side)
     around = np.sort([padded[rows + down, columns + across] for down in ring for across in ring], 0)
     # A speck or an outline against open water has nothing on several sides.
-    return np.stack([columns, rows], -1, dtype=np.float32) * 2, peak * (
+    return np.stack([columns, rows], -1).astype(np.float32) * 2, peak * (
         around[2] > SURROUNDED * peak
     )
