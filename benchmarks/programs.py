@@ -24,7 +24,7 @@ def start_node(
 
 
 def megabytes(process: int, kind: str = "VmRSS") -> float:
-    """Resident memory, or with `VmHWM` the most that it has been."""
+    """Resident memory; `VmHWM` is its peak, and `RssAnon` leaves out mapped files."""
     lines = Path(f"/proc/{process}/status").read_text().splitlines()
     return sum(int(line.split()[1]) * 1024 / 1e6 for line in lines if line.startswith(kind))
 

@@ -93,7 +93,7 @@ def soak(cameras: list[tuple[str, Path]], minutes: float) -> bool:
     def spin(seconds: float) -> None:
         end = time.monotonic() + seconds
         while time.monotonic() < end and depth.poll() is None:
-            memory.append(megabytes(depth.pid))
+            memory.append(megabytes(depth.pid, "RssAnon"))  # the kernel evicts libraries at will
             rclpy.spin_once(node, timeout_sec=0.05)
 
     rounds: list[float] = []
@@ -133,7 +133,7 @@ def soak(cameras: list[tuple[str, Path]], minutes: float) -> bool:
         < FIRST_DEPTH_WITHIN,
         f"longest gap in depth: {max(stalls):.1f} s": max(stalls) < LONGEST_STALL,
         f"slowest STALE: {max(stales):.1f} s": max(stales) < STALE_WITHIN,
-        f"memory after warm-up: {min(warm):.0f} to {max(warm):.0f} MB": spread < MEMORY_SPREAD,
+        f"own memory after warm-up: {min(warm):.0f} to {max(warm):.0f} MB": spread < MEMORY_SPREAD,
     }
     for text, passed in checks.items():
         print("ok    " if passed else "FAILED", text)

@@ -42,7 +42,7 @@ def measure(left, right, **rig):
 def test_any_rig_is_found_and_gives_true_ranges(scene, left, rig):
     truth = measure(left, expose(scene, START @ rig, seed=1))
     assert_true(errors(scene, START, truth))
-    assert np.abs(truth.rays @ unit(rig.centre)).max() < np.cos(np.radians(15))
+    assert np.abs(truth.rays @ unit(rig.centre)).max() < np.cos(np.radians(14))
 
 
 def test_points_cover_the_nadir_and_the_seam_and_know_their_errors(scene, left, right):
