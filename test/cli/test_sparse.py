@@ -110,6 +110,22 @@ def test_no_points_is_an_error_that_writes_nothing(sparse, tmp_path, pair, capsy
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize("options", [[], ["--sequence"]])
+def test_a_broken_picture_costs_only_its_own_pair(sparse, tmp_path, pair, options):
+    left, right = folders(tmp_path, *(dict.fromkeys("abcde", picture) for picture in pair))
+    (left / "c.png").write_bytes(b"cut")
+    assert sparse(left, right, *options) == 0
+    assert [frame.name for frame in read_dataset(tmp_path / "out")] == list("abde")
+
+
+def test_an_unreadable_picture_is_not_replaced_by_the_next(sparse, tmp_path, pair):
+    left, right = folders(tmp_path, *(dict.fromkeys("ab", picture) for picture in pair))
+    (right / "a.png").unlink()
+    (right / "a.png").symlink_to("gone")
+    assert sparse(left, right) == 0
+    assert [frame.name for frame in read_dataset(tmp_path / "out")] == ["b"]
+
+
 def test_a_bag_of_dual_fisheyes_each_with_its_own_lenses_and_mask(sparse, tmp_path, scene, pair):
     pictures = dual_fisheye(pair[0], 640), dual_fisheye(pair[1], 640, fov=200, turns=(0, 0))
     topics = {

@@ -104,8 +104,9 @@ def test_haze_noise_and_unequal_cameras(scene, left, right):
     assert_true(errors(scene, START, truth), points=500, median=0.02)
 
 
-def test_marine_snow_gives_no_points(scene, left, right):
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("seed", range(2))
+def test_marine_snow_gives_no_points(scene, left, right, seed):
+    rng = np.random.default_rng(seed)
     flakes = unit(rng.normal(size=(600, 3))) * rng.uniform(0.6, 1.2, (600, 1))
 
     def snowing(exposure, at):
@@ -117,7 +118,7 @@ def test_marine_snow_gives_no_points(scene, left, right):
 
     truth = measure(snowing(left, pose()), snowing(right, SIDE_BY_SIDE))
     assert_true(errors(scene, START, truth), points=500)
-    assert (truth.range < 1.3).sum() < 3
+    assert truth.range.min() > 1.3
 
 
 def test_nothing_is_measured_under_either_mask(left, right):

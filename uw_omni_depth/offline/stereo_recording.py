@@ -47,8 +47,11 @@ class StereoRecording:
 
         def take() -> Iterator[Paired]:
             paired = pairing.take(pairing.waiting[0], offset())
+            if not self.sequence:  # the next picture is no stand-in for one that cannot be read
+                partnered = paired.right and paired.right.time == paired.left.time
+                paired = Paired(paired.left, paired.right if partnered else None)
             if thinning.keeps(paired.left.time):
-                yield paired if self.sequence else replace(paired, neighbours=())
+                yield paired
 
         for left in lefts:
             pairing.add(left, is_left=True)

@@ -19,9 +19,9 @@ SPACING, EVENING = 8, 15
 WIDE, NARROW = 15, 7
 WINDOWS_AGREE = 0.7
 LEAST_SIGMA = 0.1
-LARGEST_DIFFERENCE = 24  # mean, between evened patches; unrelated ones differ by about 45
+LARGEST_DIFFERENCE = 0.8  # over a patch's own contrast; unrelated ones, and noise, give 1.4
 LARGEST_STEP = 0.15  # in range, across a patch
-SURROUNDED = 0.08  # of a corner's strength, on most sides of it
+SURROUNDED = 0.02  # of the strongest texture at a corner, on most sides of it
 FAINTEST_CORNER = 2e-3
 STOP = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.03
 
@@ -32,9 +32,12 @@ class Patches:
     painted: Picture  # the left camera's, evened
     pixels: Floats  # (N, 2)
     rays: Floats  # (N, 3)
+    contrast: Floats  # (N,)
 
     def __getitem__(self, chosen: Indices) -> "Patches":
-        return Patches(self.canvas, self.painted, self.pixels[chosen], self.rays[chosen])
+        return Patches(
+            self.canvas, self.painted, self.pixels[chosen], self.rays[chosen], self.contrast[chosen]
+        )
 
     def seek(self, other: Exposure, pose: Pose, nearness: Floats, levels: int) -> Sightings:
         """In a picture from about `pose`. Each level doubles the reach from 4 pixels."""
@@ -51,11 +54,11 @@ class Patches:
         wide, difference = self._track(painted, expected, WIDE, levels)
         # A patch across an edge follows the nearer thing, and a smaller one then disagrees.
         narrow, at_centre = self._track(painted, wide, NARROW, 0)
-        difference = np.maximum(difference, 1.4 * at_centre)
+        difference = np.maximum(difference, 1.4 * at_centre) / self.contrast
         disagreement = np.linalg.norm(wide - narrow, axis=1)
         found = 0.6 * wide + 0.4 * narrow
         rays = self.canvas.rays(found) @ rotation
-        sigma = np.hypot(difference / 100, disagreement / 2) * self.canvas.pixel_angle(found)
+        sigma = np.hypot(difference / 3, disagreement / 2) * self.canvas.pixel_angle(found)
         sigma = np.hypot(sigma, LEAST_SIGMA * other.pixel_angle)
         good = (difference < LARGEST_DIFFERENCE) & (disagreement < WINDOWS_AGREE) & other.sees(rays)
         return Sightings(rays, np.where(good, sigma, np.inf))
@@ -84,7 +87,7 @@ def match_pair(left: Exposure, right: Exposure, pose: Pose) -> tuple[Patches, Si
     greys = canvas.paint(left, np.eye(3)), canvas.paint(right, pose.rotation)
     painted, other = (evened(grey, EVENING) for grey in greys)
     disparity = _coarse_disparity(*greys, canvas.disparities)
-    pixels, strength = _corners(painted)
+    pixels, strength = _corners(painted, greys[0])
     shifts = disparity[tuple(pixels.T[::-1].astype(int) // COARSE)]
     rays = canvas.rays(pixels)
     off_axis = np.abs(rays @ canvas.axes[2]) < np.cos(np.radians(NEAREST_TO_AXIS_DEG))
@@ -95,7 +98,9 @@ def match_pair(left: Exposure, right: Exposure, pose: Pose) -> tuple[Patches, Si
     if not len(usable):
         return None
     usable = np.sort(usable[np.argsort(-strength[usable])[:MOST_PATCHES]])
-    patches = Patches(canvas, painted, pixels[usable], rays[usable])
+    contrast = cv2.blur(cv2.absdiff(painted, np.full_like(painted, 128)), (WIDE, WIDE))
+    at_corners = contrast[tuple(pixels[usable].T[::-1].astype(int))] + 0.5
+    patches = Patches(canvas, painted, pixels[usable], rays[usable], at_corners)
     expected = patches.pixels - shifts[usable, None] * np.array([1, 0], np.float32)
     sightings = patches.follow(right, other, pose.rotation, expected, levels=1)
     return patches[sightings.found], sightings[sightings.found]
@@ -125,18 +130,20 @@ def _coarse_disparity(left: Picture, right: Picture, disparities: int) -> Floats
     return np.where(step < LARGEST_STEP * disparity + 1, disparity, np.float32(-1))
 
 
-def _corners(painted: Picture) -> tuple[Floats, Floats]:
+def _corners(painted: Picture, grey: Picture) -> tuple[Floats, Floats]:
     """The best corner of each cell, and its strength, which is 0 if it stands alone."""
     height, width = painted.shape
-    strength = cv2.cornerMinEigenVal(resize(painted, (width // 2, height // 2)), 3)
+    strength, uneven = (
+        cv2.cornerMinEigenVal(resize(p, (width // 2, height // 2)), 3) for p in (painted, grey)
+    )
     side = SPACING // 2
     cells = strength.reshape(height // SPACING, side, -1, side).swapaxes(1, 2).reshape(-1, side**2)
     best = cells.argmax(1)
     rows, columns = np.divmod(np.arange(len(cells)), width // SPACING)
-    rows, columns, peak = rows * side + best // side, columns * side + best % side, cells.max(1)
-    padded, ring = np.pad(strength, side), (0, side, 2 * side)
-    around = np.sort([padded[rows + down, columns + across] for down in ring for across in ring], 0)
+    rows, columns = rows * side + best // side, columns * side + best % side
     # A speck or an outline against open water has nothing on several sides.
-    return np.stack([columns, rows], -1).astype(np.float32) * 2, peak * (
-        around[2] > SURROUNDED * peak
-    )
+    padded, ring = np.pad(uneven, side), (0, side, 2 * side)
+    around = np.sort([padded[rows + down, columns + across] for down in ring for across in ring], 0)
+    strongest = cv2.dilate(uneven, np.ones((2 * side + 1,) * 2, np.uint8))[rows, columns]
+    surrounded = around[2] > SURROUNDED * strongest
+    return np.stack([columns, rows], -1).astype(np.float32) * 2, cells.max(1) * surrounded

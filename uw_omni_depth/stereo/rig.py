@@ -1,5 +1,6 @@
 """Two cameras' frames in, measured points out."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -114,9 +115,12 @@ class StereoRig:
                 f"no right frame is within {LARGEST_GAP} s of the left one: frames are missing, or "
                 "the cameras' clocks differ and rig.time_offset must say by how much"
             )
-        neighbours = [
-            ((n.frame.stamp_ns - left.stamp_ns) / SECOND, self.left.expose(n.frame))
-            for n in paired.neighbours
-        ]
+        neighbours = []
+        for other in paired.neighbours:
+            with suppress(InputError):
+                seconds = (other.frame.stamp_ns - left.stamp_ns) / SECOND
+                neighbours.append((seconds, self.left.expose(other.frame)))
         exposures = self.left.expose(left, whole=True), self.right.expose(right)
+        if paired.neighbours and not neighbours:
+            raise InputError("the frames before and after cannot be read, to see what moves")
         return self._tracker.measure(Shot(*exposures, paired.left.time, gap, neighbours))
