@@ -65,7 +65,7 @@ def test_a_pinhole_pair(scene, centre):
     assert_true(errors(scene, at, measure(left, right)), points=300, median=0.02)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(8))
 def test_a_flat_wall_gives_its_true_ranges_or_asks_for_the_pose(seed):
     rng, lens = np.random.default_rng(seed), Pinhole.from_hfov(50, 4 / 3)
     paint = cv2.resize(

@@ -100,7 +100,7 @@ def adjust(
         return np.array([values, slopes, np.zeros_like(squares)])
 
     fit = least_squares(
-        residuals, np.zeros(unknowns), loss=robust, x_scale="jac", ftol=1e-3, max_nfev=12
+        residuals, np.zeros(unknowns), loss=robust, x_scale="jac", ftol=1e-4, max_nfev=60
     )
     return fit.x, np.linalg.inv(fit.jac.T @ fit.jac + 1e-6 * np.eye(unknowns))
 

@@ -46,8 +46,8 @@ def relative_pose(
     return best, best_fit > 0
 
 
-def alike(a: Pose, b: Pose) -> bool:
-    return bool(a.centre @ b.centre > math.cos(math.radians(ALIKE_DEG)))
+def alike(a: Pose, b: Pose, degrees: float = ALIKE_DEG) -> bool:
+    return bool(a.centre @ b.centre > math.cos(math.radians(degrees)))
 
 
 def _facing_the_scene(

@@ -21,6 +21,7 @@ LEAST_PARALLAX, LARGEST_MISS = 1.0, 1.0  # pixels
 LARGEST_DOUBT = 0.02  # a range's standard deviation, over the range
 NEIGHBOURS, LARGEST_STEP = 6, 0.2  # in range, from their median
 RIVAL_SAMPLE, CLEARLY_WORSE = 300, 1.3  # matches; times the mean square misfit
+SAME_POSE_DEG = 1.5
 SHARED_ERRORS = 4.0  # neighbouring patches err alike, so a pose's variance is this much larger
 NO_TEXTURE = "a picture shows nothing to match: only open water, haze or darkness"
 UNRELATED = "the two pictures have too little in common"
@@ -57,13 +58,16 @@ def discovered(left: Exposure, right: Exposure) -> Pair:
     if fits.mean() > 0.5:
         poses = [refined_pair(rays, view, start)[0] for start in (guess, rival)]
         misfits = [_misfit(rays, view, pose) for pose in poses]
-        if not alike(*poses) and max(misfits) < CLEARLY_WORSE * min(misfits):
+        if not alike(poses[0], poses[1], SAME_POSE_DEG) and max(misfits) < CLEARLY_WORSE * min(
+            misfits
+        ):
             raise InputError(
                 "the scene is too flat or narrow to show the cameras' pose: give it in the rig "
                 "parameters"
             )
         if not alike(best := poses[np.argmin(misfits)], guess):
             return triangulated(left, right, best)
+        guess = best
     return _ranged(left, (patches, sightings), guess)
 
 
