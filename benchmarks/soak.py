@@ -96,18 +96,21 @@ def soak(cameras: list[tuple[str, Path]], minutes: float) -> bool:
             memory.append(megabytes(depth.pid, "RssAnon"))  # the kernel evicts libraries at will
             rclpy.spin_once(node, timeout_sec=0.05)
 
-    rounds: list[float] = []
+    rounds: list[list[float]] = []  # each camera's memory, since pictures differ in size
     firsts, stalls, stales = [], [], []
     try:
         while not heard.values and depth.poll() is None:
             spin(1)
         began = time.monotonic()
         while time.monotonic() < began + 60 * minutes and depth.poll() is None:
-            memory.clear()
+            rounds.append([])
             for number, (topic, bag) in enumerate(cameras):
                 started = time.monotonic()
                 camera = start_node("replay_node", namespace, topic, f"source:={bag}", "loop:=true")
-                spin(TURN)
+                spin(TURN / 2)
+                memory.clear()
+                spin(TURN / 2)
+                rounds[-1].append(median(memory or [0]))
                 camera.send_signal((signal.SIGKILL, signal.SIGTERM)[(number + len(rounds)) % 2])
                 ended = time.monotonic()
                 spin(2 * STALE_WITHIN)
@@ -118,14 +121,15 @@ def soak(cameras: list[tuple[str, Path]], minutes: float) -> bool:
                 stales.append(
                     min((t for t in heard.stale_times if t > ended), default=np.inf) - ended
                 )
-            rounds.append(median(memory or [0]))
-            print(f"{(time.monotonic() - began) / 60:.1f} min: {rounds[-1]:.0f} MB", flush=True)
+            print(
+                f"{(time.monotonic() - began) / 60:.1f} min: {np.round(rounds[-1])} MB", flush=True
+            )
         alive = depth.poll() is None
     finally:
         depth.terminate()
         depth.wait()
-    warm = rounds[WARM_UP_ROUNDS:] or rounds
-    spread = max(warm) / min(warm) - 1
+    warm = np.array(rounds[WARM_UP_ROUNDS:] or rounds)
+    spread = (warm.max(0) / warm.min(0)).max() - 1
     print({key: value for key, value in heard.values.items() if key.startswith("frames")})
     checks = {
         f"alive through {len(firsts)} restarts, then a clean exit": alive and not depth.returncode,
@@ -133,7 +137,7 @@ def soak(cameras: list[tuple[str, Path]], minutes: float) -> bool:
         < FIRST_DEPTH_WITHIN,
         f"longest gap in depth: {max(stalls):.1f} s": max(stalls) < LONGEST_STALL,
         f"slowest STALE: {max(stales):.1f} s": max(stales) < STALE_WITHIN,
-        f"own memory after warm-up: {min(warm):.0f} to {max(warm):.0f} MB": spread < MEMORY_SPREAD,
+        f"own memory after warm-up, camera by camera: within {spread:.1%}": spread < MEMORY_SPREAD,
     }
     for text, passed in checks.items():
         print("ok    " if passed else "FAILED", text)
