@@ -16,9 +16,10 @@ def keep_dds_local() -> None:
 
 
 def start_node(
-    name: str, namespace: str, image: str, *parameters: str
+    name: str, namespace: str, image: str, *parameters: str, second: str = "second/image"
 ) -> "subprocess.Popen[bytes]":
     options = ["-r", f"__ns:={namespace}", "-r", f"image:={image}", "--log-level", "error"]
+    options += ["-r", f"second/image:={second}"]
     options += [word for parameter in parameters for word in ("-p", parameter)]
     return subprocess.Popen([PROGRAMS / name, "--ros-args", *options])
 

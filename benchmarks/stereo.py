@@ -80,21 +80,19 @@ def time_interfaces(folder: Path, paired: Paired, baseline: str, scratch: Path) 
     topics = {f"/{side}": [s.frame.content] * 3 * SECONDS * CAMERA_HZ for side, s in sides.items()}
     bag = write_bag(scratch / "bag", topics, step_ns=SECOND // CAMERA_HZ)
     node = start_node("sparse_gt_node", namespace, "image", baseline, f"output:={scratch}/set")
-    cameras = [
-        start_node("replay_node", namespace, f"{side}/image", f"source:={bag}", f"topic:={side}")
-        for side in sides
-    ]
-    counts = []
-    for _ in range(2):
-        time.sleep(SECONDS)
-        counts.append(len(read_index(scratch / "set")))
-    print(
-        f"sparse_gt_node, writing its set: {np.diff(counts)[0] / SECONDS:.1f} Hz, "
-        f"{megabytes(node.pid):.0f} MB"
-    )
-    for process in (node, *cameras):
-        process.terminate()
-        process.wait()
+    replay = f"source:={bag}", "topic:=left", "second_topic:=right"
+    cameras = start_node("replay_node", namespace, "left/image", *replay, second="right/image")
+    try:
+        counts = []
+        for _ in range(2):
+            time.sleep(SECONDS)
+            counts.append(len(read_index(scratch / "set")))
+        rate, memory = (counts[1] - counts[0]) / SECONDS, megabytes(node.pid)
+        print(f"sparse_gt_node, writing its set: {rate:.1f} Hz, {memory:.0f} MB")
+    finally:
+        for process in (node, cameras):
+            process.terminate()
+            process.wait()
 
 
 def main() -> None:

@@ -40,7 +40,8 @@ def _nodes(_: LaunchContext, given: Given) -> list[Action]:
     if not named:
         parameters["fallback_image"] = parameters.get("fallback_image") or DRIVER_FISHEYES
     nodes = [ours("sparse_gt_node", given, parameters, {f"{s}/image": given[s] for s in named})]
-    for side in SIDES if given["source"] else ():
-        replay = {"source": given["source"], "topic": given[side]}
-        nodes.append(ours("replay_node", given, replay, {"image": given[side]}, f"replay_{side}"))
+    if given["source"]:
+        replay = {"source": given["source"], "topic": given["left"], "second_topic": given["right"]}
+        topics = {"image": given["left"], "second/image": given["right"]}
+        nodes.append(ours("replay_node", given, replay, topics))
     return nodes

@@ -207,6 +207,9 @@ class ReplaySettings(Record):
 
     source: str = Field(default="", description="A bag, a video, a folder or a picture.")
     topic: str = Field(default="", description="The bag's image topic, if it has several.")
+    second_topic: str = Field(
+        default="", description="A second camera in the bag, published in step on `second/image`."
+    )
     speed: Number = Field(default=1.0, gt=0, description="Times the recorded speed.")
     rate: Number = Field(
         default=10.0, gt=0, le=1000, description="Pictures a second, for a folder."

@@ -61,6 +61,23 @@ def test_a_bags_calibration_is_replayed_with_it(vehicle, tmp_path):
     assert (heard.width, heard.height, list(heard.p)) == (64, 32, p)
 
 
+def test_two_cameras_start_together_once_both_have_a_listener(vehicle, tmp_path):
+    images = [RawImage.of(picture, "rgb8") for picture in PICTURES]
+    bag = write_bag(tmp_path / "bag", {"/port": images, "/starboard": images[::-1]})
+    vehicle.listen("image", IMAGE)
+    process = vehicle.start(
+        "replay_node", f"source:={bag}", "topic:=port", "second_topic:=starboard"
+    )
+    vehicle.spin_until(lambda: "second/image" in process.output)
+    vehicle.spin(0.5)
+    assert not vehicle.heard["image"]
+    vehicle.listen("second/image", IMAGE)
+    vehicle.spin_until(lambda: len(vehicle.heard["image"] + vehicle.heard["second/image"]) == 8)
+    np.testing.assert_array_equal(
+        content_of(vehicle.heard["second/image"][0]).decode(), PICTURES[-1]
+    )
+
+
 def test_it_loops_until_a_signal(vehicle, tmp_path):
     vehicle.listen("image", COMPRESSED_IMAGE)
     process = vehicle.start("replay_node", f"source:={write_folder(tmp_path / 's')}", "loop:=true")

@@ -49,12 +49,11 @@ def ours(
     given: Given,
     parameters: Mapping[str, object],
     topics: Mapping[str, str],
-    name: str = "",
 ) -> Node:
     return Node(
         package=PACKAGE,
         executable=executable,
-        name=name or executable,
+        name=executable,
         namespace=given["namespace"] or None,
         parameters=[parameters] if parameters else None,
         remappings=list(topics.items()),
