@@ -18,6 +18,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.io.images import COMPRESSED_IMAGE
+from uw_omni_depth.nodes import heap
 from uw_omni_depth.records import R, dotted_fields
 from uw_omni_depth.settings import from_parameters, to_parameters
 
@@ -49,6 +50,7 @@ class Lifetime:
 
 def run_node(name: str, kind: type[R], work: Callable[[Node, R, Lifetime], None]) -> int:
     """Do `work` on this thread while callbacks run on another, and return the exit status."""
+    heap.share_between_threads()
     lifetime = Lifetime()
     # rclpy's own handlers shut the context down under a running callback, which can crash.
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -57,6 +59,7 @@ def run_node(name: str, kind: type[R], work: Callable[[Node, R, Lifetime], None]
     node = Node(name, automatically_declare_parameters_from_overrides=True)
     try:
         settings = _declare(node, kind)
+        heap.keep_trimmed(node)
         with lifetime.alongside(lambda: _spin(node, lifetime)):
             work(node, settings, lifetime)
     except (InputError, OSError) as error:
