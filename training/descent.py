@@ -40,7 +40,8 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+        says = hasattr(torch.cpu, "get_capabilities")  # older torch does not
+        native = says and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     return torch.autocast(device.type, torch.bfloat16, enabled=native)
 
 
