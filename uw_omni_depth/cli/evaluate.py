@@ -55,8 +55,9 @@ def evaluate(dataset: Path, settings: Settings, output: Path | None) -> None:
         at_site = [result for frame, result in scores.items() if frame.site == site]
         sites[site] = mean_scores(at_site)
         tables.append(Table.of(f"{site} ({len(at_site)})", sites[site]))
-    if sparse:
-        tables.append(Table.of(f"Sparse truth ({len(sparse)})", mean_scores(sparse), sparse=True))
+    on_points = mean_scores(sparse) if sparse else {}
+    if on_points:
+        tables.append(Table.of(f"Sparse truth ({len(sparse)})", on_points, sparse=True))
     print(*tables, sep="\n")
     if not output:
         return
@@ -66,7 +67,7 @@ def evaluate(dataset: Path, settings: Settings, output: Path | None) -> None:
         "weights_sha256": estimator.weights.sha256,
         "engine": estimator.engine.description,
         "all": overall,
-        "sparse": mean_scores(sparse) if sparse else {},
+        "sparse": on_points,
         "sites": sites,
         "frames": {frame.name: result for frame, result in scores.items()},
     }

@@ -1,7 +1,6 @@
 """The one path from a picture to depth, which the node and the command line both take."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -39,8 +38,7 @@ class DepthEstimator:
     def __init__(self, settings: Settings = Settings()) -> None:  # noqa: B008 (it is immutable)
         self.settings = settings
         self.weights = Weights.named(settings.weights)
-        mask = settings.camera.mask
-        self._hull = HullMask(Path(mask).expanduser()) if mask else None
+        self._hull = HullMask.named(settings.camera.mask)
         self.engine = open_engine(self.weights, settings.device)
         self.panorama_size = self.weights.spec.preprocessing.input_size(Equirectangular(), 2)
 

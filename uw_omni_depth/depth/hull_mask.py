@@ -30,6 +30,11 @@ class HullMask:
             raise InputError(f"the mask {path} shows two lens circles. {HOW}")
         self.at = lru_cache(maxsize=4)(self._at)
 
+    @classmethod
+    def named(cls, name: str) -> "HullMask | None":
+        """From the `camera.mask` parameter, which is empty for none."""
+        return cls(Path(name).expanduser()) if name else None
+
     def _at(self, size: tuple[int, int], picture_aspect: float) -> Mask:
         """Its shape may be the output's, or that of the pinhole frame that the output rounds."""
         height, width = self._covered.shape

@@ -3,8 +3,9 @@
 import ctypes
 import platform
 
-from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
+
+from uw_omni_depth.nodes.timers import every
 
 GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 M_ARENA_MAX = -8
@@ -19,5 +20,4 @@ def share_between_threads() -> None:
 
 def keep_trimmed(node: Node) -> None:
     if GLIBC:
-        steady = Clock(clock_type=ClockType.STEADY_TIME)
-        node.create_timer(TRIM_SECONDS, lambda: GLIBC.malloc_trim(0), clock=steady)
+        every(TRIM_SECONDS, node, lambda: GLIBC.malloc_trim(0))

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from rclpy.clock import Clock, ClockType
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from rclpy.validate_topic_name import validate_topic_name
@@ -19,6 +18,7 @@ from uw_omni_depth.io.images import (
     camera_info_topic,
 )
 from uw_omni_depth.nodes.follower import Follower
+from uw_omni_depth.nodes.timers import every
 
 DISCOVERY_SECONDS = 0.1
 FALL_BACK_AFTER = 2.0  # seconds; a publisher that was killed stays listed for twenty
@@ -47,10 +47,7 @@ class ImageInput:
             spares = [f"{node.resolve_topic_name(fallback)}{end}" for end in ("/compressed", "")]
             self.topics.append(spares[0])
         self._fallback = Follower(node, spares, kinds, self._on_fallback)
-        # A steady clock ticks even while simulated time stands still.
-        node.create_timer(
-            DISCOVERY_SECONDS, self._follow, clock=Clock(clock_type=ClockType.STEADY_TIME)
-        )
+        every(DISCOVERY_SECONDS, node, self._follow)
 
     @property
     def topic(self) -> str:

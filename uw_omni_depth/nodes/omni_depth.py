@@ -10,14 +10,8 @@ from uw_omni_depth.nodes.diagnostics import Diagnostics
 from uw_omni_depth.nodes.image_input import ImageInput
 from uw_omni_depth.nodes.live_decoder import LiveDecoder
 from uw_omni_depth.nodes.newest_frame import NewestFrame
-from uw_omni_depth.nodes.runtime import (
-    OUTPUT_QOS,
-    POLL_SECONDS,
-    Lifetime,
-    byte_array,
-    message_class,
-    run_node,
-)
+from uw_omni_depth.nodes.outputs import Outputs
+from uw_omni_depth.nodes.runtime import POLL_SECONDS, Lifetime, byte_array, message_class, run_node
 from uw_omni_depth.nodes.status import Status
 from uw_omni_depth.settings import Settings
 
@@ -31,10 +25,7 @@ def publish_depth(node: Node, settings: Settings, lifetime: Lifetime) -> None:
     if not lifetime.running:
         return
     messages = Messages(message_class, byte_array)
-    publishers = {
-        topic: node.create_publisher(message_class(kind), topic, OUTPUT_QOS)
-        for topic, kind in OUTPUTS.items()
-    }
+    outputs = Outputs(node, OUTPUTS)
     estimator.warm_up()
     frames, tracker = NewestFrame(), estimator.tracker()
     status = Status(node)
@@ -50,7 +41,7 @@ def publish_depth(node: Node, settings: Settings, lifetime: Lifetime) -> None:
             entry = frames.take(POLL_SECONDS)
             if entry is None or not isinstance(frame := entry.frame, Frame):
                 continue
-            wanted = {t: p for t, p in publishers.items() if p.get_subscription_count()}
+            wanted = outputs.wanted()
             try:
                 # Even with no listener, so that a wrong camera shows before anybody depends on it.
                 picture, layout = tracker(frame)

@@ -14,14 +14,8 @@ from uw_omni_depth.io.messages import SPARSE_OUTPUTS, Messages
 from uw_omni_depth.nodes.image_input import ImageInput
 from uw_omni_depth.nodes.live_decoder import LiveDecoder
 from uw_omni_depth.nodes.newest_pair import NewestPair
-from uw_omni_depth.nodes.runtime import (
-    OUTPUT_QOS,
-    POLL_SECONDS,
-    Lifetime,
-    byte_array,
-    message_class,
-    run_node,
-)
+from uw_omni_depth.nodes.outputs import Outputs
+from uw_omni_depth.nodes.runtime import POLL_SECONDS, Lifetime, byte_array, message_class, run_node
 from uw_omni_depth.nodes.status import IDLE, Status
 from uw_omni_depth.settings import SparseSettings
 from uw_omni_depth.stereo.rig import StereoRig
@@ -38,10 +32,7 @@ def publish_points(node: Node, settings: SparseSettings, lifetime: Lifetime) -> 
         SparseSetWriter(folder, settings, rig.left.settings.camera) if settings.output else None
     )
     messages = Messages(message_class, byte_array)
-    publishers = {
-        topic: node.create_publisher(message_class(kind), topic, OUTPUT_QOS)
-        for topic, kind in SPARSE_OUTPUTS.items()
-    }
+    outputs = Outputs(node, SPARSE_OUTPUTS)
     text, measured, points = "Publishing", 0, 0
 
     def values() -> dict[str, object]:
@@ -68,7 +59,7 @@ def publish_points(node: Node, settings: SparseSettings, lifetime: Lifetime) -> 
             if not (paired := pairs.take(rig.offset)):
                 time.sleep(POLL_SECONDS / 5)
                 continue
-            wanted = {t: p for t, p in publishers.items() if p.get_subscription_count()}
+            wanted = outputs.wanted()
             text = "Publishing" if wanted or writer else IDLE
             if text == IDLE:
                 continue

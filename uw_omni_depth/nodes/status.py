@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from threading import Lock
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
-from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
 from uw_omni_depth.io.images import COMPRESSED_IMAGE, IMAGE
 from uw_omni_depth.nodes.image_input import ImageInput
+from uw_omni_depth.nodes.timers import every
 
 PERIOD = 0.5  # seconds, as are the next three
 RECENT = 2.0
@@ -35,8 +35,7 @@ class Status:
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
 
     def start(self, task: str, cameras: Sequence[ImageInput], report: Report) -> None:
-        steady = Clock(clock_type=ClockType.STEADY_TIME)
-        self._node.create_timer(PERIOD, lambda: self._publish(task, cameras, report), clock=steady)
+        every(PERIOD, self._node, lambda: self._publish(task, cameras, report))
 
     def skipped(self, cause: str) -> None:
         now = time.monotonic()

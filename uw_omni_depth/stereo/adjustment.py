@@ -15,7 +15,6 @@ from uw_omni_depth.arrays import Floats, Indices
 from uw_omni_depth.stereo.poses import Pose, cross
 
 MOST_POINTS = 600  # that poses are fitted to
-STEP = 1e-6
 
 
 @dataclass(frozen=True)

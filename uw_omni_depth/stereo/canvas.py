@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from uw_omni_depth.arrays import Floats, Picture
+from uw_omni_depth.arrays import Floats, Mask, Picture
 from uw_omni_depth.geometry.projections import unit
 from uw_omni_depth.stereo.exposure import Exposure
 from uw_omni_depth.stereo.poses import across
@@ -37,7 +37,7 @@ class Canvas:
         """None if all of `rays` lie near the baseline's axis."""
         axes = np.vstack([across(baseline), unit(baseline)])
         x, y, along = axes @ rays.T
-        if (off_axis := np.abs(along) < math.cos(math.radians(NEAREST_TO_AXIS_DEG))).sum() < 2:
+        if (off_axis := is_off_axis(along)).sum() < 2:
             return None
         bearings, along = np.sort(np.arctan2(y, x)[off_axis]), along[off_axis]
         gaps = np.diff(bearings, append=bearings[0] + 2 * np.pi)
@@ -98,6 +98,11 @@ class Canvas:
             )
             across[rows, columns], down[rows, columns] = positions(np.stack([columns, rows], -1))
         return exposure.sample(across, down)
+
+
+def is_off_axis(along: Floats) -> Mask:
+    """`along` is each ray's component along the baseline."""
+    return np.abs(along) < math.cos(math.radians(NEAREST_TO_AXIS_DEG))
 
 
 def _multiple(value: float, of: int) -> int:

@@ -9,7 +9,7 @@ from uw_omni_depth.arrays import Floats, Indices, Picture
 from uw_omni_depth.geometry.projections import unit
 from uw_omni_depth.geometry.resizing import resize
 from uw_omni_depth.stereo.adjustment import Sightings
-from uw_omni_depth.stereo.canvas import COARSE, NEAREST_TO_AXIS_DEG, Canvas
+from uw_omni_depth.stereo.canvas import COARSE, Canvas, is_off_axis
 from uw_omni_depth.stereo.exposure import Exposure, evened
 from uw_omni_depth.stereo.poses import Pose
 
@@ -90,7 +90,7 @@ def match_pair(left: Exposure, right: Exposure, pose: Pose) -> tuple[Patches, Si
     pixels, strength = _corners(painted, greys[0])
     shifts = disparity[tuple(pixels.T[::-1].astype(int) // COARSE)]
     rays = canvas.rays(pixels)
-    off_axis = np.abs(rays @ canvas.axes[2]) < np.cos(np.radians(NEAREST_TO_AXIS_DEG))
+    off_axis = is_off_axis(rays @ canvas.axes[2])
     once = pixels[:, 1] < 2 * np.pi * canvas.scale + SPACING
     usable = np.flatnonzero(
         (strength > FAINTEST_CORNER) & (shifts >= 0) & off_axis & once & left.sees(rays)

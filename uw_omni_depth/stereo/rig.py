@@ -19,9 +19,8 @@ from uw_omni_depth.stereo.pairing import LARGEST_GAP, Paired
 from uw_omni_depth.stereo.rig_tracker import RigTracker, Shot
 from uw_omni_depth.stereo.sparse_truth import SparseTruth
 
-SEAM_DEG = (
-    7  # each side; there the two cameras may look through lenses that are not a baseline apart
-)
+# Each side of a seam, where the cameras may look through lenses that are not a baseline apart.
+SEAM_DEG = 7
 MASK_SIZE = 480, 240
 
 
@@ -41,9 +40,7 @@ class RigCamera:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.tracker = CameraTracker(settings.camera)
-        self._hull = (
-            HullMask(Path(settings.camera.mask).expanduser()) if settings.camera.mask else None
-        )
+        self._hull = HullMask.named(settings.camera.mask)
 
     def expose(self, frame: Frame, whole: bool = False) -> Exposure:
         """If `whole`, its picture keeps the frame's size."""
