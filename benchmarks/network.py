@@ -98,7 +98,7 @@ def check_agreement(weights: Weights, device: torch.device) -> None:
     plain = TorchEngine(load_network(weights), torch.device("cpu"), torch.float32)
     # A second picture shows whether a recorded graph reads its new input.
     for picture in (panorama(1920), np.roll(panorama(1920), 700, axis=1)):
-        ours, theirs = (run(picture, Equirectangular(), SIZE)[0] for run in (engine, plain))
+        ours, theirs = (run(picture, Equirectangular(), SIZE)[0][0] for run in (engine, plain))
         solid = np.isfinite(ours) & np.isfinite(theirs)
         difference = float(np.abs(ours[solid] / theirs[solid] - 1).mean())
         disputed = float((np.isfinite(ours) != np.isfinite(theirs)).mean())

@@ -1,23 +1,29 @@
 """Examples, stacked into the tensors that the network and the losses take."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from training.examples import Example, Size, rendered_example
+from training.blinding import blinded, with_darkness_marked
+from training.examples import Example, Size, submerged
 from training.hard_cases import with_hard_cases
 from training.photos import Cutout
 from training.recipe import BatchPlan
 from training.render_set import RenderSet
-from uw_omni_depth.arrays import Floats
+from training.seeds import Stream, generator
+from uw_omni_depth.arrays import Floats, Picture
 from uw_omni_depth.geometry.projections import Equirectangular, Pinhole, pixel_weights
-from uw_omni_depth.model.spec import GEOMETRY_STRIDE, Preprocessing, geometry_channels
+from uw_omni_depth.model.spec import GEOMETRY_STRIDE, STRIDE, Preprocessing, geometry_channels
 
 PINHOLE_ASPECTS = (4 / 3, 16 / 9)
+# Water costs as much to draw as to learn from, so each is seen a few times, among the recent ones.
+REUSE, RECENT = 2.5, 200
+BLINDED, HAZED = 0.12, 0.4  # shares of the examples, and of the photos
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,7 @@ class Truth:
 
     log_range: Tensor
     water: Tensor
+    blind: Tensor
     weights: Tensor  # each pixel's relative solid angle
     range_trust: float = 1.0
 
@@ -34,8 +41,14 @@ class Truth:
         return cls(
             _stack([example.log_range for example in examples], device),
             _stack([example.water for example in examples], device),
+            _stack([example.blindness() for example in examples], device),
             _stack([pixel_weights(e.projection, *e.water.shape[::-1]) for e in examples], device),
         )
+
+    def thinned(self) -> "Truth":
+        maps = self.log_range, self.water, self.blind, self.weights
+        log_range, water, blind, weights = (layer[:, ::2, ::2].contiguous() for layer in maps)
+        return Truth(log_range, water, blind, weights, self.range_trust)
 
 
 @dataclass(frozen=True)
@@ -44,15 +57,17 @@ class Batch:
     geometry: Tensor
     wrap: bool
     truth: Truth
+    hints: list[Floats | None]
 
     @classmethod
     def of(cls, examples: list[Example], device: torch.device) -> "Batch":
         height, width = examples[0].water.shape
         return cls(
-            picture_tensor(examples, device),
+            picture_tensor([example.picture for example in examples], device),
             _stack([geometry_channels(e.projection, width, height) for e in examples], device),
             examples[0].projection.wraps,
             Truth.of(examples, device),
+            [example.hints for example in examples],
         )
 
 
@@ -63,52 +78,58 @@ class BatchSource:
     photos: list[Example]
     preprocessing: Preprocessing
     device: torch.device
+    seed: int
     measured: Sequence[Example] = ()
+    footage: Sequence[Example] = ()  # a user's own frames, model-labelled
 
-    def draw(self, plan: BatchPlan, rng: Generator, hard_cases: bool = False) -> Batch:
-        if plan.kind == "measured":
-            return self._draw_measured(plan.size, rng)
-        if plan.kind == "panoramas":
-            views, size = self.renders.panoramas, self._panorama_size()
-        else:
-            aspect = float(rng.choice(PINHOLE_ASPECTS))
-            views, size = (
-                self.renders.pinholes,
-                self.preprocessing.input_size(Pinhole(1, 1), aspect),
+    def draw(self, plan: BatchPlan, step: int, job: int, small: bool = False) -> Batch:
+        rng = generator(self.seed, Stream.BATCH, step, job)
+        if plan.kind in ("measured", "footage"):
+            examples = _alike(getattr(self, plan.kind), plan.size, rng)
+        elif plan.kind == "photos":
+            size, chosen = (
+                self._size(plan, rng, small),
+                rng.integers(len(self.photos), size=plan.size),
             )
-        if plan.kind == "photos":
-            return self._draw_photos(plan.size, size, rng)
-        chosen = rng.integers(len(views), size=plan.size)
-        examples = [rendered_example(views[i], self.cutouts, rng, size) for i in chosen]
-        if hard_cases and plan.kind == "panoramas":
+            examples = [_varied(self.photos[index], size, rng) for index in chosen]
+        else:
+            size = self._size(plan, rng, small)
+            numbers = int(step * plan.size / REUSE) + rng.integers(RECENT, size=plan.size)
+            scenes = (self._submerged(plan.kind, job, number) for number in numbers.tolist())
+            examples = [scene.reframed(rng, size).retouched(rng, strength=0.6) for scene in scenes]
+        if plan.kind == "panoramas":
             examples = [with_hard_cases(example, self.cutouts, rng) for example in examples]
-        return Batch.of(examples, self.device)
+        examples = [blinded(e, rng) if rng.random() < BLINDED else e for e in examples]
+        batch = Batch.of([with_darkness_marked(example) for example in examples], self.device)
+        disguised = plan.kind == "photos" and rng.random() < 0.25
+        return self._as_part_of_panorama(batch, rng) if disguised else batch
 
-    def _draw_photos(self, count: int, size: Size, rng: Generator) -> Batch:
-        examples = []
-        for index in rng.integers(len(self.photos), size=count):
-            photo = self.photos[index]
-            height, width = photo.water.shape
-            unknown_lens = Pinhole.from_hfov(rng.uniform(45, 85), width / height)
-            photo = replace(photo, projection=unknown_lens)
-            examples.append(photo.reframed(rng, size, tightest=0.55).retouched(rng, strength=1.0))
-        batch = Batch.of(examples, self.device)
-        return self._as_part_of_panorama(batch, rng) if rng.random() < 0.3 else batch
+    @cached_property
+    def _submerged(self) -> Callable[[str, int, int], Example]:
+        @lru_cache(maxsize=6 * RECENT)
+        def make(kind: str, job: int, number: int) -> Example:
+            views, rng = (
+                getattr(self.renders, kind),
+                generator(self.seed, Stream.SUBMERSION, job, number),
+            )
+            return submerged(views[rng.integers(len(views))], self.cutouts, rng)
 
-    def _draw_measured(self, count: int, rng: Generator) -> Batch:
-        first = self.measured[int(rng.integers(len(self.measured)))]
-        kind = first.water.shape, first.projection.wraps
-        alike = [e for e in self.measured if (e.water.shape, e.projection.wraps) == kind]
-        examples = [first, *(alike[index] for index in rng.integers(len(alike), size=count - 1))]
-        height, width = first.water.shape
-        return Batch.of(
-            [e.reframed(rng, (width, height)).retouched(rng, strength=0.5) for e in examples],
-            self.device,
-        )
+        return make
+
+    def _size(self, plan: BatchPlan, rng: Generator, small: bool) -> Size:
+        if plan.kind == "panoramas":
+            height = self.preprocessing.panorama_height
+            height = max(height * 3 // 4 // STRIDE, 2) * STRIDE if small else height
+            return 2 * height, height
+        pixels = self.preprocessing.pinhole_pixels * (0.6 if small else 1)
+        fed = self.preprocessing.model_copy(update={"pinhole_pixels": pixels})
+        return fed.input_size(Pinhole(1, 1), float(rng.choice(PINHOLE_ASPECTS)))
 
     def _as_part_of_panorama(self, batch: Batch, rng: Generator) -> Batch:
         # Otherwise every panorama is a render, and what real water looks like stays a pinhole fact.
-        whole = geometry_channels(Equirectangular(), *self._panorama_size())
+        whole = geometry_channels(
+            Equirectangular(), *self.preprocessing.input_size(Equirectangular(), 2)
+        )
         rows, columns = (side // GEOMETRY_STRIDE for side in batch.pictures.shape[2:])
         if rows > whole.shape[1] or columns > whole.shape[2]:
             return batch
@@ -116,13 +137,26 @@ class BatchSource:
         geometry = _stack([whole[:, top : top + rows, :columns]], self.device)
         return replace(batch, geometry=geometry, truth=replace(batch.truth, range_trust=0.4))
 
-    def _panorama_size(self) -> Size:
-        return self.preprocessing.input_size(Equirectangular(), 2)
+
+def _varied(photo: Example, size: Size, rng: Generator) -> Example:
+    height, width = photo.water.shape
+    unknown_lens = Pinhole.from_hfov(rng.uniform(45, 85), width / height)
+    example = replace(photo, projection=unknown_lens).reframed(rng, size, tightest=0.55)
+    return (example.hazed(rng) if rng.random() < HAZED else example).retouched(rng, strength=1.0)
 
 
-def picture_tensor(examples: list[Example], device: torch.device) -> Tensor:
+def _alike(frames: Sequence[Example], count: int, rng: Generator) -> list[Example]:
+    first = frames[int(rng.integers(len(frames)))]
+    kind = first.water.shape, first.projection.wraps
+    alike = [e for e in frames if (e.water.shape, e.projection.wraps) == kind]
+    examples = [first, *(alike[index] for index in rng.integers(len(alike), size=count - 1))]
+    height, width = first.water.shape
+    return [e.reframed(rng, (width, height)).retouched(rng, strength=0.5) for e in examples]
+
+
+def picture_tensor(pictures: list[Picture], device: torch.device) -> Tensor:
     """(B, 3, H, W) from 0 to 1, channels last in memory."""
-    return _stack([example.picture for example in examples], device).permute(0, 3, 1, 2) / 255
+    return _stack(pictures, device).permute(0, 3, 1, 2) / 255
 
 
 def _stack(arrays: list[Floats], device: torch.device) -> Tensor:

@@ -5,6 +5,7 @@ examples. The sum is taken in a fixed order, so the result does not depend on th
 """
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -12,12 +13,15 @@ from contextlib import contextmanager
 import cv2
 import torch
 from threadpoolctl import threadpool_limits
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim import Optimizer
+
+from training.muon import Muon
 
 WARM_UP = 0.03  # shares of the run
 COOL_DOWN = 0.7
 LARGEST_GRADIENT = 1.0
+ADAM_SHARE = 0.2  # of Muon's learning rate
 
 
 @contextmanager
@@ -45,11 +49,35 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=native)
 
 
+def optimisers(
+    model: nn.Module, shares: dict[str, float], rate: float, weight_decay: float, pool: Executor
+) -> list[Optimizer]:
+    """Muon for what mixes channels, and Adam for the rest. `shares` of the rate are by name."""
+    muon: dict[float, list[Tensor]] = defaultdict(list)
+    adam: dict[float, list[Tensor]] = defaultdict(list)
+    for name, weight in model.named_parameters():
+        if weight.requires_grad:
+            mixes = weight.ndim in (2, 4) and min(weight.shape[:2]) >= 16 and ".gate." not in name
+            (muon if mixes else adam)[rate * shares[name]].append(weight)
+    return [
+        Muon([{"params": p, "lr": lr} for lr, p in muon.items()], weight_decay, pool),
+        torch.optim.Adam(
+            [{"params": p, "lr": lr * ADAM_SHARE} for lr, p in adam.items()],
+            betas=(0.9, 0.99),
+            foreach=True,
+        ),
+    ]
+
+
 def descend(
-    pool: Executor, optimiser: Optimizer, losses: Sequence[Callable[[], Tensor]], progress: float
+    pool: Executor,
+    movers: Sequence[Optimizer],
+    losses: Sequence[Callable[[], Tensor]],
+    progress: float,
 ) -> list[float]:
     """Take one step on the sum of `losses`, `progress` of the way through the run."""
-    parameters = [p for group in optimiser.param_groups for p in group["params"]]
+    groups = [group for mover in movers for group in mover.param_groups]
+    parameters = [p for group in groups for p in group["params"]]
 
     def differentiate(compute: Callable[[], Tensor]) -> tuple[float, Sequence[Tensor]]:
         loss = compute()
@@ -59,10 +87,11 @@ def descend(
     for parameter, (first, *rest) in zip(parameters, zip(*gradients, strict=True), strict=True):
         parameter.grad = sum(rest, first)
     torch.nn.utils.clip_grad_norm_(parameters, LARGEST_GRADIENT, error_if_nonfinite=True)
-    for group in optimiser.param_groups:
+    for group in groups:
         peak = group.setdefault("peak_lr", group["lr"])
         group["lr"] = peak * min(progress / WARM_UP, 1, (1 - progress) / COOL_DOWN)
-    optimiser.step()
+    for mover in movers:
+        mover.step()
     return list(values)
 
 

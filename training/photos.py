@@ -1,23 +1,34 @@
-"""Real underwater photos with class masks, laid out as NAME.jpg and NAME.classes.png."""
+"""Real underwater photos: NAME.jpg and, where there is a class mask, NAME.classes.png."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 from numpy.random import Generator
+from scipy.cluster.hierarchy import fcluster, linkage
 
 from uw_omni_depth.arrays import Indices, Mask, Picture
 from uw_omni_depth.errors import InputError
+from uw_omni_depth.geometry.resizing import resize
 from uw_omni_depth.io.pictures import read_labels, read_picture
+from uw_omni_depth.io.sources import pictures_in
 
 WATER, DIVER, PLANT, WRECK, ROBOT, REEF, FISH, SEABED = range(8)
+UNMASKED = 255
+MASK_SUFFIX = ".classes.png"
+WIDTH = 384
+GROUP, HELD_OUT_EVERY = 8, 10
 
 
 @dataclass(frozen=True)
 class Photo:
     picture: Picture
     classes: Indices
+
+    @property
+    def has_mask(self) -> bool:
+        return bool(self.classes[0, 0] != UNMASKED)
 
 
 @dataclass(frozen=True)
@@ -26,6 +37,7 @@ class Cutout:
 
     picture: Picture
     mask: Mask
+    lengths: tuple[float, float] = (0.3, 1.6)  # the least and most metres that it may be
 
     def rgba(self, size: tuple[int, int]) -> Picture:
         layers = np.dstack([self.picture, self.mask * np.uint8(255)])
@@ -33,22 +45,43 @@ class Cutout:
 
 
 def load_photos(folder: Path) -> list[Photo]:
-    masks = sorted(folder.glob("*.classes.png"))
-    if not masks:
-        raise InputError(f"{folder} holds no photos: expected NAME.jpg beside NAME.classes.png")
-    return [
-        Photo(
-            read_picture(mask.with_name(mask.name.replace(".classes.png", ".jpg"))),
-            read_labels(mask),
-        )
-        for mask in masks
+    if not folder.is_dir():
+        raise InputError(f"{folder} is no folder of NAME.jpg, perhaps beside NAME{MASK_SUFFIX}")
+    return [_read(path) for path in pictures_in(folder)]
+
+
+def _read(path: Path) -> Photo:
+    picture, mask = read_picture(path), path.with_name(path.stem + MASK_SUFFIX)
+    height, width = picture.shape[:2]
+    classes = read_labels(mask) if mask.exists() else np.full((height, width), UNMASKED, np.uint8)
+    if classes.shape != (height, width):
+        raise InputError(f"{mask} is not the size of its photo, {width}x{height}")
+    size = WIDTH, round(height * WIDTH / width)
+    return Photo(resize(picture, size), cv2.resize(classes, size, interpolation=cv2.INTER_NEAREST))
+
+
+def hold_out(photos: list[Photo]) -> tuple[list[Photo], list[Photo]]:
+    """Those to train on, and about a tenth of those with masks to score on.
+
+    Frames of one dive recur, so photos of like colours stay on one side.
+    """
+    masked = [number for number, photo in enumerate(photos) if photo.has_mask]
+    if len(masked) < GROUP * HELD_OUT_EVERY:
+        return photos, []
+    histograms = [
+        cv2.calcHist([photos[number].picture], [0, 1, 2], None, [8] * 3, [0, 256] * 3).ravel()
+        for number in masked
     ]
+    tree = linkage([np.sqrt(counts / counts.sum()) for counts in histograms], "ward")
+    groups = fcluster(tree, len(masked) // GROUP, "maxclust")
+    held = {n for n, group in zip(masked, groups, strict=True) if group % HELD_OUT_EVERY == 0}
+    return [p for n, p in enumerate(photos) if n not in held], [photos[n] for n in sorted(held)]
 
 
 def texture_patches(photos: list[Photo], rng: Generator) -> list[Picture]:
     """Sharp squares that show nothing but reef, seabed, plants or wreck."""
     patches = []
-    for photo in photos:
+    for photo in (photo for photo in photos if photo.has_mask):
         ground = np.isin(photo.classes, (PLANT, WRECK, REEF, SEABED))
         for _ in range(6):
             side = int(min(ground.shape) * rng.uniform(0.35, 0.65))
@@ -70,5 +103,7 @@ def cutouts(photos: list[Photo]) -> list[Cutout]:
             uncropped = min(left, top, width - left - across, height - top - down) > 1
             if uncropped and area > 900:
                 window = np.s_[top : top + down, left : left + across]
-                found.append(Cutout(photo.picture[window], labels[window] == label))
+                cutout = Cutout(photo.picture[window], labels[window] == label)
+                is_diver = (photo.classes[window][cutout.mask] == DIVER).mean() > 0.5
+                found.append(replace(cutout, lengths=(1.3, 2.2)) if is_diver else cutout)
     return found

@@ -3,88 +3,122 @@
 import hashlib
 import json
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Executor
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
+from numpy.typing import NDArray
 
 from training.batches import BatchSource
 from training.descent import one_thread_per_job
-from training.examples import Example
 from training.measured import load_measured
-from training.photos import Photo, cutouts, load_photos, texture_patches
-from training.recipe import BatchPlan, Recipe
+from training.photos import cutouts, hold_out, load_photos, texture_patches
+from training.recipe import BatchKind, BatchPlan, Recipe, Teaching
 from training.render_set import render_scenes
 from training.seeds import Stream, generator
-from training.teacher import label_photos
-from training.trainer import Trainer
+from training.teachers.choice import is_untaught, open_teacher
+from training.teachers.dino import DinoTeacher, train_teacher
+from training.teachers.hints import with_hints
+from training.teachers.labels import Teacher, label_photos
+from training.trainer import network_course, new_network
+from training.validation import held_out_photos, held_out_renders, mark
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.model.storage import save_network
+from uw_omni_depth.model.weights import Weights
 
 log = logging.getLogger(__name__)
 
 
 def make_weights(
     recipe: Recipe,
-    photo_folder: Path | None,
+    photo_folders: Sequence[Path],
     folder: Path,
     device: torch.device,
     measured_folders: Sequence[Path] = (),
+    start: Weights | None = None,
 ) -> Path:
     """Run `recipe` in `folder`, or carry on from wherever an earlier run there stopped."""
-    if recipe.teaching and photo_folder is None:
+    if recipe.teaching and not photo_folders:
         raise InputError("this recipe labels photos: give --photos, or set `teaching: null`")
-    photos = load_photos(photo_folder) if photo_folder else []
-    measured = [e for path in measured_folders for e in load_measured(path, recipe.preprocessing)]
-    recipe = _with_measured_batch(recipe, bool(measured))
-    _claim(folder, recipe, photos, measured)
+    photos, held_photos = hold_out([photo for path in photo_folders for photo in load_photos(path)])
+    network = new_network(recipe, start)
+    fed = network.spec.preprocessing
+    measured = [example for path in measured_folders for example in load_measured(path, fed)]
+    recipe = with_batch(with_batch(recipe, "measured", bool(measured)), "footage", False)
+    untaught = recipe.teaching is not None and is_untaught(recipe.teaching.model)
+    arrays = [layer for photo in photos + held_photos for layer in (photo.picture, photo.classes)]
+    arrays += [layer for example in measured for layer in (example.picture, example.log_range)]
+    claim(folder, recipe, start, arrays)
     patches = texture_patches(photos, generator(recipe.seed, Stream.PATCHES))
-    renders, held_out = render_scenes(recipe, patches, folder / "renders")
-    source = BatchSource(renders, cutouts(photos), [], recipe.preprocessing, device, measured)
-    weights = folder / "weights.safetensors"
+    renders, held_renders = render_scenes(recipe, patches, folder / "renders")
+    source = BatchSource(renders, cutouts(photos), [], fed, device, recipe.seed, measured)
 
     with one_thread_per_job() as pool:
+        held_out = held_out_renders(held_renders, fed)
         if recipe.teaching:
+            teacher = _teacher(recipe.teaching, untaught, source, pool, folder)
             cache = folder / "photo_labels.safetensors"
-            labelled = label_photos(photos, source, recipe.teaching, recipe.seed, pool, cache)
-            source = replace(source, photos=labelled)
-        trainer = Trainer(recipe, source, pool, folder / "checkpoint.pt")
-        validation = replace(source, renders=held_out, cutouts=[])
-        while trainer.step < recipe.learning.steps:
-            trainer.run(min(trainer.step + recipe.learning.checkpoint_every, recipe.learning.steps))
-            for plan in (BatchPlan(kind="panoramas", size=1), BatchPlan(kind="pinholes", size=3)):
-                log.info(
-                    "AbsRel on held-out %s: %.3f", plan.kind, trainer.validate(validation, plan)
-                )
-        save_network(trainer.network, weights)
+            labelled = label_photos(photos + held_photos, teacher, pool, cache)
+            examples = labelled[: len(photos)]
+            if isinstance(teacher, DinoTeacher):
+                examples = with_hints(examples, teacher, pool, folder / "photo_hints.safetensors")
+            source = replace(source, photos=examples)
+            held_out["photos"] = held_out_photos(held_photos, labelled[len(photos) :], fed)
+        begun = bool(start or recipe.pretrained)
+        course = network_course(network, recipe, source, pool, folder / "network.pt", begun)
+        for _ in course.follow(pool):
+            for name, examples in held_out.items():
+                if examples:
+                    log.info("held-out %s: %s", name, mark(network, examples, pool))
+        save_network(network, weights := folder / "weights.safetensors")
     return weights
 
 
-def _with_measured_batch(recipe: Recipe, have_frames: bool) -> Recipe:
+def _teacher(
+    settings: Teaching, untaught: bool, source: BatchSource, pool: Executor, folder: Path
+) -> Teacher:
+    taught = folder / "teacher.safetensors"
+    if untaught and not taught.exists():
+        train_teacher(source, settings, pool, folder).save(taught)
+    return open_teacher(str(taught) if untaught else settings.model, Weights.open(), source.device)
+
+
+def with_batch(recipe: Recipe, kind: BatchKind, have_frames: bool) -> Recipe:
+    """`recipe` with a batch of `kind` if, and only if, there are such frames."""
     batches = recipe.learning.batches
-    if any(plan.kind == "measured" for plan in batches) == have_frames:
+    if any(plan.kind == kind for plan in batches) == have_frames:
         return recipe
     if not have_frames:
-        raise InputError("this recipe has a batch of measured frames: give --measured")
+        raise InputError(
+            f"this recipe has a batch of kind `{kind}`, and the command gave no such frames"
+        )
     learning = recipe.learning.model_copy(
-        update={"batches": (*batches, BatchPlan(kind="measured", size=1))}
+        update={"batches": (*batches, BatchPlan(kind=kind, size=1))}
     )
     return recipe.model_copy(update={"learning": learning})
 
 
-def _claim(folder: Path, recipe: Recipe, photos: list[Photo], measured: list[Example]) -> None:
+def claim(
+    folder: Path, recipe: Recipe, start: Weights | None, data: Iterable[NDArray[Any]]
+) -> None:
     """Refuse to mix this run with the leftovers of a different one."""
     digest = hashlib.sha256()
-    for photo in photos:
-        digest.update(photo.picture.tobytes() + photo.classes.tobytes())
-    for example in measured:
-        digest.update(example.picture.tobytes() + example.log_range.tobytes())
-    run = {"recipe": recipe.model_dump(mode="json"), "photos": digest.hexdigest()}
+    for array in data:
+        digest.update(array.tobytes())
+    run = {
+        "recipe": recipe.model_dump(mode="json"),
+        "start": start and start.sha256,
+        "pictures": digest.hexdigest(),
+    }
     record = folder / "run.json"
     if record.exists() and json.loads(record.read_bytes()) != run:
         raise InputError(
-            f"{folder} holds a run with another recipe or other photos: choose a new folder"
+            f"{folder} holds a run with another recipe, start or pictures: choose a new folder"
         )
+    if not record.exists() and (folder / "weights.safetensors").exists():
+        raise InputError(f"{folder} holds weights that no run here made: choose a new folder")
     folder.mkdir(parents=True, exist_ok=True)
     record.write_text(json.dumps(run, indent=2))

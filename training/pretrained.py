@@ -1,98 +1,109 @@
-"""Starts the encoder from an ImageNet ResNet, thinning the blocks that are narrower here."""
+"""Starts the encoder from timm's ImageNet weights."""
 
-import numpy as np
-import scipy.linalg
+from collections.abc import Iterator
+from itertools import pairwise
+
 import torch
-import torch.nn.functional as F
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from uw_omni_depth.errors import InputError
+from uw_omni_depth.model.encoders import InvertedResidual, ResidualBlock
 from uw_omni_depth.model.fcrn import SphericalFcrn
-from uw_omni_depth.model.layers import Conv, ResidualBlock, max_pool
+from uw_omni_depth.model.layers import Conv
+from uw_omni_depth.model.spec import ResNet
 
-FIT_POSITIONS = 400  # of each picture
+Names = Iterator[tuple[str, str]]  # of a layer here, and in timm
 
 
-def download_resnet(name: str) -> dict[str, Tensor]:
+def download(name: str) -> dict[str, Tensor]:
     return load_file(hf_hub_download(name, "model.safetensors"))
 
 
+def start_encoder(network: SphericalFcrn, timm: dict[str, Tensor]) -> None:
+    is_resnet = isinstance(network.spec.architecture.encoder, ResNet)
+    for ours, theirs in (_resnet_names if is_resnet else _mobilenet_names)(network):
+        layer = network.get_submodule(ours)
+        try:
+            state = {k: timm[f"{theirs}.{k}"] for k in layer.state_dict()}
+            linear = isinstance(layer, nn.Linear)
+            layer.load_state_dict({k: v.squeeze() if linear else v for k, v in state.items()})
+        except (KeyError, RuntimeError) as error:
+            raise InputError(
+                f"`pretrained` does not fit this size's encoder at {theirs}"
+            ) from error
+    for layer in network.modules():
+        if isinstance(layer, Conv):
+            _unit_rows(layer)
+    _unit_outputs([block for block in network.modules() if isinstance(block, InvertedResidual)])
+
+
 @torch.no_grad()
-def start_from_resnet(
-    network: SphericalFcrn, resnet: dict[str, Tensor], pictures: Tensor
-) -> list[nn.Module]:
-    """Fill the stem and the stages that `resnet` (with timm's names) fits, and return them.
-
-    pictures: (B, 3, H, W), on which thinned blocks are fitted to answer as the whole ones do.
-    """
-    network.eval()
-    size = network.spec.architecture
-    bottleneck = size.block == "bottleneck"
-    if bottleneck != ("layer1.0.conv3.weight" in resnet):
-        raise InputError(f"`pretrained` must be a ResNet of {size.block} blocks, as this size is")
-    _copy(network.stem, resnet, "conv1", "bn1")
-    filled: list[nn.Module] = [network.stem]
-    ours = theirs = max_pool(network.stem((pictures - network.mean) / network.std).relu(), False)
-    for number, (stage, outputs) in enumerate(
-        zip(network.stages, size.encoder_widths, strict=True), 1
-    ):
-        if len(resnet[f"layer{number}.0.bn{3 if bottleneck else 2}.weight"]) != outputs:
-            break
-        for index, block in enumerate(stage.children()):
-            assert isinstance(block, ResidualBlock)
-            name = f"layer{number}.{index}"
-            inner, inputs = resnet[f"{name}.conv1.weight"].shape[:2]
-            stride = 2 if number > 1 and index == 0 else 1
-            whole = ResidualBlock(inputs, inner, outputs, stride, bottleneck).eval()
-            for position, conv in enumerate(_convs(whole), 1):
-                _copy(conv, resnet, f"{name}.conv{position}", f"{name}.bn{position}")
-            if isinstance(whole.shortcut, Conv):
-                _copy(whole.shortcut, resnet, f"{name}.downsample.0", f"{name}.downsample.1")
-            if inner == size.inner_widths[number - 1]:
-                block.load_state_dict(whole.state_dict())
-            else:
-                _thin(whole, theirs, block, ours)
-            ours, theirs = block(ours, False), whole(theirs, False)
-        filled.append(stage)
-    return filled
+def _unit_rows(layer: Conv) -> None:
+    """The same function from rows of length 1, so that one learning rate suits every layer."""
+    if (norm := layer.norm) is None:
+        return
+    assert norm.running_var is not None
+    lengths = layer.conv.weight.flatten(1).norm(dim=1)
+    # A channel that died in training has no variance, and the least step would blow it up.
+    lengths = torch.maximum(lengths, (norm.running_var + norm.eps).sqrt() / 30).clamp(min=0.02)
+    layer.conv.weight /= lengths[:, None, None, None]
+    _expect_less(layer, lengths)
 
 
-def _thin(whole: ResidualBlock, theirs: Tensor, thin: ResidualBlock, ours: Tensor) -> None:
-    """Keep the inner channels that say the most, and refit the last kernel by least squares."""
-    (first, last), (thin_first, thin_last) = _convs(whole), _convs(thin)
-    assert last.norm is not None and thin_last.norm is not None
-    inner = first(theirs).relu()
-    influence = last.folded()[0].transpose(0, 1).flatten(1).norm(dim=1)
-    effects = _rows(inner.flatten(2)) * influence
-    order = scipy.linalg.qr((effects - effects.mean(0)).numpy(), mode="r", pivoting=True)[1]
-    kept = torch.from_numpy(np.sort(order[: thin_first.conv.out_channels]))
-    thin_first.load_state_dict({k: v[kept] if v.ndim else v for k, v in first.state_dict().items()})
-    thin.shortcut.load_state_dict(whole.shortcut.state_dict())
-
-    patches = torch.cat([_rows(F.unfold(x[None], 3, padding=1)) for x in thin_first(ours).relu()])
-    wanted = _rows(F.conv2d(inner, last.conv.weight, padding=1).flatten(2))
-    centred = patches - patches.mean(0)
-    gram = (centred.T @ centred).double()
-    ridge = torch.diag(1e-2 * gram.diagonal() + 1e-6 * gram.diagonal().mean())
-    kernel = torch.linalg.solve(gram + ridge, (centred.T @ wanted).double()).float()
-    thin_last.conv.weight.copy_(kernel.T.reshape(thin_last.conv.weight.shape))
-    thin_last.norm.load_state_dict(last.norm.state_dict())
-    thin_last.norm.get_buffer("running_mean").sub_(wanted.mean(0) - patches.mean(0) @ kernel)
+@torch.no_grad()
+def _unit_outputs(blocks: list[InvertedResidual]) -> None:
+    """The same again, with outputs of about 1. MobileNet's grow to tens, and swamp a decoder."""
+    starts = [index for index, block in enumerate(blocks) if not block.residual]
+    for first, end in pairwise([*starts, len(blocks)]):
+        affine: list[Tensor] = [
+            block.project.get_parameter(f"norm.{name}")
+            for block in blocks[first:end]
+            for name in ("weight", "bias")
+        ]
+        size = torch.stack(affine).square().sum(0).mean().sqrt()
+        for values in affine:
+            values /= size
+        for reader in blocks[first + 1 : end + 1]:
+            _expect_less(reader.expand, size)
 
 
-def _rows(maps: Tensor) -> Tensor:
-    """(B, C, positions) as rows (N, C), from positions spread over each picture."""
-    spread = torch.linspace(0, maps.shape[2] - 1, min(FIT_POSITIONS, maps.shape[2])).long()
-    return maps[..., spread].transpose(1, 2).flatten(0, 1)
+def _expect_less(layer: Conv, factor: Tensor) -> None:
+    assert layer.norm is not None
+    variance, tiny = layer.norm.get_buffer("running_var"), layer.norm.eps
+    layer.norm.get_buffer("running_mean").div_(factor)
+    variance.copy_((variance + tiny) / factor**2 - tiny)
 
 
-def _convs(block: ResidualBlock) -> list[Conv]:
-    return [conv for conv in block.convs if isinstance(conv, Conv)]
+def _conv(ours: str, conv: str, norm: str) -> Names:
+    yield from ((f"{ours}.conv", conv), (f"{ours}.norm", norm))
 
 
-def _copy(layer: Conv, resnet: dict[str, Tensor], conv: str, norm: str) -> None:
-    sources = {"conv": conv, "norm": norm}
-    parts = (name.split(".") for name in layer.state_dict())
-    layer.load_state_dict({f"{a}.{b}": resnet[f"{sources[a]}.{b}"] for a, b in parts})
+def _resnet_names(network: SphericalFcrn) -> Names:
+    yield from _conv("stem", "conv1", "bn1")
+    for ours, block in network.named_modules():
+        if isinstance(block, ResidualBlock):
+            _, stage, index = ours.split(".")
+            name = f"layer{int(stage) + 1}.{index}"
+            for n in range(len(block.convs)):
+                yield from _conv(f"{ours}.convs.{n}", f"{name}.conv{n + 1}", f"{name}.bn{n + 1}")
+            if isinstance(block.shortcut, Conv):
+                yield from _conv(f"{ours}.shortcut", f"{name}.downsample.0", f"{name}.downsample.1")
+
+
+def _mobilenet_names(network: SphericalFcrn) -> Names:
+    yield from _conv("stem.first", "conv_stem", "bn1")
+    yield from _conv("stem.spread", "blocks.0.0.conv_dw", "blocks.0.0.bn1")
+    yield from _conv("stem.project", "blocks.0.0.conv_pw", "blocks.0.0.bn2")
+    group = index = 0
+    for ours, block in network.named_modules():
+        if isinstance(block, InvertedResidual):
+            group, index = (group, index + 1) if block.residual else (group + 1, 0)
+            name = f"blocks.{group}.{index}"
+            parts = ("expand", "pw"), ("spread", "dw"), ("project", "pwl")
+            for n, (part, conv) in enumerate(parts, 1):
+                yield from _conv(f"{ours}.{part}", f"{name}.conv_{conv}", f"{name}.bn{n}")
+            if block.gate is not None:
+                yield f"{ours}.gate.0", f"{name}.se.conv_reduce"
+                yield f"{ours}.gate.2", f"{name}.se.conv_expand"

@@ -17,6 +17,8 @@ from uw_omni_depth.model.spec import Preprocessing
 from uw_omni_depth.records import Record, validated
 
 SHIPPED = Path(__file__).parent / "recipes" / "onboard.yaml"
+ADAPT = SHIPPED.with_name("adapt.yaml")
+BatchKind = Literal["panoramas", "pinholes", "photos", "measured", "footage"]
 
 
 class Rendering(Record):
@@ -30,15 +32,19 @@ class Rendering(Record):
 
 
 class Teaching(Record):
-    backbone: str
-    renders: PositiveInt
-    epochs: PositiveInt
+    """`model` is a depth model, which is used as it is, or a DINOv2, which the rest trains."""
+
+    model: str
+    renders: PositiveInt = 2400
+    head_steps: PositiveInt = 1000
+    tuned_layers: PositiveInt = 6
+    tuning_steps: NonNegativeInt = 500
 
 
 class BatchPlan(Record):
     """One of the batches that make a step. They run side by side, each on a core."""
 
-    kind: Literal["panoramas", "pinholes", "photos", "measured"]
+    kind: BatchKind
     size: PositiveInt
     weight: PositiveFloat = 1.0
 
@@ -46,8 +52,9 @@ class BatchPlan(Record):
 class Learning(Record):
     steps: PositiveInt
     batches: Annotated[tuple[BatchPlan, ...], Field(min_length=1)]
+    small_share: Annotated[float, Field(ge=0, le=1)] = 0
     learning_rate: PositiveFloat
-    pretrained_rate_share: NonNegativeFloat
+    encoder_rate_share: NonNegativeFloat
     frozen_stages: Annotated[int, Field(ge=0, le=4)]
     weight_decay: NonNegativeFloat
     checkpoint_every: PositiveInt
@@ -55,8 +62,8 @@ class Learning(Record):
 
 class Recipe(Record):
     seed: NonNegativeInt
-    size: Literal["onboard", "resnet50"]
-    pretrained: str | None
+    size: Literal["onboard", "resnet50"] = "onboard"
+    pretrained: str | None = None
     preprocessing: Preprocessing = Preprocessing()
     rendering: Rendering
     teaching: Teaching | None

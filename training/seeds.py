@@ -12,10 +12,11 @@ class Stream(IntEnum):
     PATCHES = 0
     SCENE = 1
     TEACHER = 2
-    THINNING = 3
+    SUBMERSION = 3
     BATCH = 4
     VALIDATION = 5
     DIVE = 6
+    BENCHMARK = 7
 
 
 def generator(seed: int, stream: Stream, *place: int) -> np.random.Generator:

@@ -23,11 +23,11 @@ class Sensor:
     @classmethod
     def random(cls, rng: Generator) -> "Sensor":
         return cls(
-            white_balance=min(0.95, rng.uniform(0, 1.15)),
+            white_balance=float(np.clip(rng.uniform(-0.25, 1.05), 0, 0.9)),
             exposure=log_uniform(rng, 0.13, 0.45),
             local_contrast=max(0.0, rng.uniform(-0.4, 0.6)),
             shoulder=rng.uniform(0, 0.7),
-            gamma=rng.uniform(1.4, 2.3),
+            gamma=rng.uniform(1.2, 2.3),
             saturation=rng.uniform(0.9, 1.7),
             noise=log_uniform(rng, 0.001, 0.015),
         )
@@ -58,6 +58,8 @@ def retouch(picture: Picture, rng: Generator, strength: float) -> Picture:
         saturation * np.eye(3) + (1 - saturation) / 3 + rng.normal(size=(3, 3)) * 0.03 * strength
     )
     gains = np.exp((rng.normal(size=3) * (0.16, 0.07, 0.12) + rng.normal() * 0.12) * strength)
+    if rng.random() < 0.2:  # machine-vision cameras expose for the highlights
+        gains *= rng.uniform(0.4, 0.85)
     contrast = np.exp(rng.normal() * 0.2 * strength)
     mean = np.array(cv2.mean(picture)[:3]) / 255
     transform = gains[:, None] * np.column_stack([mixing * contrast / 255, mean * (1 - contrast)])

@@ -1,6 +1,6 @@
 """Puts an in-air view under water: attenuation, backscatter, blur, the surface and lamps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -40,6 +40,9 @@ class Water:
     lamp_focus: float
     surface: Surface
     patchiness: Noise
+    tint: Floats | float = 1.0  # of the backscatter
+    veiling: float = 1.0  # how fast backscatter builds up, beside how fast light fades
+    lamp_glow: float = 0.0  # the lamp's own backscatter
 
     @classmethod
     def random(cls, rng: Generator) -> "Water":
@@ -62,6 +65,19 @@ class Water:
             lamp_focus=rng.uniform(0, 4),
             surface=Surface(rng),
             patchiness=Noise(rng, 8.0, 2.2),
+        )
+
+    def perturbed(self, rng: Generator) -> "Water":
+        """Real water keeps less strictly to the model, and some is far murkier."""
+        murk = rng.uniform(0.1, 0.5) * (rng.random() < 0.12)
+        return replace(
+            self,
+            absorption=self.absorption
+            + np.array([0.2, 0.1, 0.9], np.float32)[:, None, None] * murk,
+            scattering=self.scattering + 0.7 * murk,
+            tint=np.exp(rng.standard_normal((3, 1, 1), np.float32) * 0.25),
+            veiling=log_uniform(rng, 0.7, 1.5),
+            lamp_glow=rng.uniform(0, 0.5),
         )
 
     def submerge(self, view: View) -> Submerged:
@@ -93,7 +109,10 @@ class Water:
         for plane in direct:
             plane += (cv2.GaussianBlur(plane, (0, 0), self.blur) - plane) * scattered
         veil = self._veil_strength(view, rays, ranges) * (deep * illuminant)
-        radiance = direct + veil * (1 - transmission)
+        radiance = direct + veil * self.tint * (1 - _surviving(ranges, self.veiling * attenuation))
+        if self.lamp:
+            glow = self.lamp_glow * self.scattering * self._beam(view) * (1 - np.exp(-ranges))
+            radiance += glow * np.exp(-2 * self.absorption)
         return Submerged(radiance, self._truth(ranges, solid, radiance, attenuation))
 
     def _veil_strength(self, view: View, rays: Floats, ranges: Floats) -> Floats:
@@ -104,10 +123,12 @@ class Water:
         shade = 0.92 * float(smoothstep(np.array(view.sky), 0.7, 0.1))
         return glow * patches * (1 - shade * smoothstep(ranges, 25, 8))
 
+    def _beam(self, view: View) -> Floats:
+        return self.lamp * np.exp(self.lamp_focus * (view.rays() @ self.lamp_axis - 1))
+
     def _lamplight(self, view: View, ranges: Floats, attenuation: Floats) -> Floats:
         near = float(np.percentile(ranges[::4, ::4], 15))
-        beam = np.exp(self.lamp_focus * (view.rays() @ self.lamp_axis - 1))
-        falloff = self.lamp * beam * 1.3 / ((ranges / near) ** 2 + 0.3)
+        falloff = self._beam(view) * 1.3 / ((ranges / near) ** 2 + 0.3)
         return falloff * _surviving(ranges, attenuation)
 
     def _truth(

@@ -171,6 +171,23 @@ class Cloud(Record):
         description="Points on a slope seen more nearly edge-on than this hang between two "
         "surfaces, and stay out of the cloud. 90 keeps all.",
     )
+    min_confidence: Number = Field(
+        default=0.25,
+        ge=0,
+        le=1,
+        description="Points with a lower `depth/confidence` stay out of the cloud. Things in "
+        "mid-water have little, so a high value hides obstacles.",
+    )
+
+
+class Resolution(Record):
+    upscale: Annotated[int, BeforeValidator(_not_a_switch)] = Field(
+        default=1,
+        ge=1,
+        le=2,
+        description="1 gives panoramas of 512x256. 2 gives 1024x512, with edges that follow "
+        "the picture at that size.",
+    )
 
 
 class Settings(Record):
@@ -188,6 +205,7 @@ class Settings(Record):
     camera: Camera = Camera()
     fisheye: Fisheye = Fisheye()
     scale: Scale = Scale()
+    depth: Resolution = Resolution()
     cloud: Cloud = Cloud()
     rig: Rig = Rig()
     left: Side = Side()

@@ -24,7 +24,7 @@ def plain():
 
 
 def assert_agree(engine, plain, picture, projection, size):
-    (ours, our_colour), (theirs, their_colour) = (
+    ((ours, our_confidence), our_colour), ((theirs, their_confidence), their_colour) = (
         e(picture, projection, size) for e in (engine, plain)
     )
     assert ours.dtype == np.float32
@@ -32,6 +32,7 @@ def assert_agree(engine, plain, picture, projection, size):
     assert relative_difference(ours, theirs) < 0.01
     assert (np.isinf(ours) != np.isinf(theirs)).mean() < 0.005
     assert (np.isnan(ours) != np.isnan(theirs)).mean() < 0.005
+    assert np.abs(our_confidence - their_confidence).mean() < 0.01
     assert np.abs(our_colour.astype(int) - their_colour).max() <= 2
 
 

@@ -5,6 +5,7 @@ import torch
 
 from uw_omni_depth.geometry.projections import Equirectangular, Pinhole
 from uw_omni_depth.model.fcrn import SphericalFcrn
+from uw_omni_depth.model.layers import wrap_longitude
 from uw_omni_depth.model.spec import SIZES, ModelSpec, Preprocessing, geometry_channels
 
 
@@ -28,8 +29,8 @@ def run(network, picture, projection):
 def test_a_panorama_has_no_seam(size):
     network, picture = random_network(size), torch.rand(1, 3, 64, 128)
     output = run(network, picture, Equirectangular())
-    assert output.shape == (1, 2, 64, 128)
-    assert output.std(3).min() > 1e-3
+    assert output.shape == (1, 4, 64, 128)
+    assert output[:, :2].std(3).min() > 1e-3
     turned = run(network, picture.roll(32, 3), Equirectangular())
     torch.testing.assert_close(turned, output.roll(32, 3), atol=1e-4, rtol=1e-4)
 
@@ -43,8 +44,8 @@ def test_a_pinhole_frame_does_not_wrap_and_its_field_of_view_counts():
 
 
 def test_folding_matches_batch_normalisation():
-    stem, picture = random_network("onboard").stem, torch.rand(2, 3, 32, 32)
-    expected = stem.norm(torch.nn.functional.conv2d(picture, stem.conv.weight, None, 2, 3))
+    stem, picture = random_network("onboard").stem.first, torch.rand(2, 3, 32, 32)
+    expected = stem.norm(torch.nn.functional.conv2d(picture, stem.conv.weight, None, 2, 1))
     folded = deepcopy(stem)
     folded.fold_norm()
     for layer in (stem, folded):
@@ -64,3 +65,19 @@ def test_pinhole_sizes_keep_the_shape(aspect):
     width, height = Preprocessing().input_size(Pinhole(1, 1), aspect)
     assert width % 32 == height % 32 == 0
     assert width / height == pytest.approx(aspect, rel=0.16)
+
+
+def test_wrapping_passes_gradients_back_to_both_edges():
+    x = torch.rand(1, 2, 3, 5, dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.gradcheck(lambda x: wrap_longitude(x, 2), x)
+
+
+def test_an_edge_in_the_picture_cannot_make_range_overshoot():
+    head, geometry = random_network("onboard").head, torch.zeros(1, 4, 8, 16)
+    features = torch.randn(1, head.output.conv.in_channels, 16, 32)
+    plain, edged = (
+        head(features, 1e3 * k * torch.rand(1, 3, 64, 128), geometry, True)[0, 0] for k in (0, 1)
+    )
+    coarse = head.output(features, True)[0, 0]
+    assert (edged - plain).abs().mean() > 0.01
+    assert coarse.min() - 1e-6 <= edged.min() < edged.max() <= coarse.max() + 1e-6

@@ -8,22 +8,27 @@ from safetensors.torch import load_file, save_file
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.geometry.projections import Equirectangular
 from uw_omni_depth.model.fcrn import SphericalFcrn
-from uw_omni_depth.model.spec import Architecture, ModelSpec, Preprocessing, geometry_channels
+from uw_omni_depth.model.spec import (
+    Architecture,
+    ModelSpec,
+    Preprocessing,
+    ResNet,
+    geometry_channels,
+)
 from uw_omni_depth.model.storage import load_network, save_network
 from uw_omni_depth.model.weights import SHIPPED, Weights, metadata
 
-# A tiny network in format 1. It never changes: every later release must read it as this one does.
-FORMAT_1 = Path(__file__).with_name("format_1.safetensors")
+# Tiny networks. They never change: every later release must read them as this one does.
+FORMAT_1, FORMAT_2 = (Path(__file__).with_name(f"format_{n}.safetensors") for n in (1, 2))
 TINY = ModelSpec(
     architecture=Architecture(
-        block="basic",
-        stem_width=4,
-        encoder_depths=(1, 1, 1, 1),
-        encoder_widths=(4, 8, 8, 8),
-        inner_widths=(4, 4, 4, 4),
-        decoder_widths=(4, 4, 4, 4),
+        encoder=ResNet(
+            block="basic", stem_width=4, depths=(1,) * 4, widths=(4, 8, 8, 8), inner_widths=(4,) * 4
+        ),
+        attention_blocks=1,
+        decoder_widths=(4, 4, 4),
     ),
-    preprocessing=Preprocessing(mean=(0.5, 0.4, 0.3), panorama_height=64),
+    preprocessing=Preprocessing(levelled=True, panorama_height=64),
 )
 
 
@@ -49,23 +54,31 @@ def test_a_file_carries_its_architecture_and_preprocessing(tmp_path):
 
 def test_format_1_keeps_its_meaning():
     expected = [0.7937, 0.734, 0.5688, 0.4414, -0.5064, 0.3013, 0.1395, 0.3004]
+    expected += [-20] * 4 + [0.15] * 4  # never blind, and as sure of one pixel as of another
     assert probe(load_network(Weights.open(FORMAT_1))) == pytest.approx(expected, abs=1e-3)
+
+
+def test_format_2_keeps_its_meaning():
+    expected = [0.5564, -0.227, -0.8569, -0.9034, 0.1511, 10.6167, 15.658, -22.381]
+    expected += [-0.1355, -0.0423, 0.0291, -0.2326, 0.1313, 0.1241, 0.1632, 0.1937]
+    assert probe(load_network(Weights.open(FORMAT_2))) == pytest.approx(expected, abs=1e-3)
 
 
 @pytest.mark.parametrize(
     ("tensors", "header", "cause"),
     [
-        ({"head.conv.bias": None}, {}, "head.conv.bias does not fit"),
+        ({"head.output.conv.bias": None}, {}, "head.output.conv.bias does not fit"),
         ({"extra": torch.ones(1)}, {}, "extra does not fit"),
-        ({"head.conv.bias": torch.ones(3)}, {}, "head.conv.bias does not fit"),
-        ({"head.conv.bias": torch.tensor([0, torch.nan])}, {}, "not finite"),
-        ({}, {"format_version": "2"}, "version is 2 and this release reads 1"),
+        ({"head.output.conv.bias": torch.ones(3)}, {}, "head.output.conv.bias does not fit"),
+        ({"head.output.conv.bias": torch.full((11,), torch.nan)}, {}, "not finite"),
+        ({}, {"format_version": "3"}, "version is 3 and this release reads 1 to 2"),
+        ({}, {"format_version": "1", "spec": "[]"}, "architecture"),
         ({}, {"format": "pt"}, "other program"),
         ({}, {"spec": "{}"}, "architecture"),
     ],
 )
 def test_loading_is_strict(tmp_path, tensors, header, cause):
-    changed = {k: v for k, v in (load_file(FORMAT_1) | tensors).items() if v is not None}
+    changed = {k: v for k, v in (load_file(FORMAT_2) | tensors).items() if v is not None}
     save_file(changed, tmp_path / "w.safetensors", metadata(TINY) | header)
     with pytest.raises(InputError, match=cause):
         load_network(Weights.open(tmp_path / "w.safetensors"))

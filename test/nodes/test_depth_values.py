@@ -83,6 +83,9 @@ def test_the_outputs_match_the_python_api(auv, scene, estimator):
         relative_difference(ranges_of(outputs["depth/image"]), estimator(scene.picture).range)
         < 1e-4
     )
+    assert ranges_of(outputs["depth/confidence"]) == pytest.approx(
+        estimator(scene.picture).confidence, abs=1e-3
+    )
     colour = outputs["depth/color"]
     assert (colour.encoding, bytes(colour.data)) == (
         "rgb8",
@@ -170,5 +173,5 @@ def test_diagnostics_follow_the_camera(auv, scene):
     assert float(values["latency_ms"]) > 0
     assert (values["unit"], values["device"].split()[0] in ("cpu", "cuda")) == ("normalized", True)
     picture = np.zeros_like(picture)
-    assert "black" in auv.spin_until(lambda: report_with(DiagnosticStatus.WARN))[1]
+    assert "Blind over 100%" in auv.spin_until(lambda: report_with(DiagnosticStatus.WARN))[1]
     auv.node.destroy_timer(timer)

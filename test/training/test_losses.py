@@ -3,10 +3,11 @@ import torch
 
 from training.batches import Truth
 from training.losses import (
+    depth_loss,
     gradient_matching,
     scale_invariant_l1,
     smoothness,
-    total_loss,
+    trust_loss,
     water_loss,
 )
 from uw_omni_depth.geometry.projections import Equirectangular, pixel_weights
@@ -39,7 +40,7 @@ def test_a_slope_is_smooth_except_across_a_panoramas_seam():
 
 def test_calling_rock_water_costs_more_than_the_reverse():
     ones = torch.ones(1, 32, 64)
-    rock, water = (Truth(ones, label * ones, WEIGHTS) for label in (0, 1))
+    rock, water = (Truth(ones, label * ones, 0 * ones, WEIGHTS) for label in (0, 1))
     assert water_loss(3 * ones, rock) > 1.2 * water_loss(-3 * ones, water)
 
 
@@ -48,7 +49,18 @@ def test_unknown_truth_teaches_nothing():
     partly = unknown.clone()
     partly[:, 16:] = 0
     output = torch.randn(1, 2, 32, 64, generator=torch.manual_seed(0), requires_grad=True)
-    total_loss(output, Truth(partly, partly, WEIGHTS), wrap=True).backward()
+    depth_loss(output, Truth(partly, partly, partly, WEIGHTS), wrap=True).backward()
     assert output.grad[:, :, :16].abs().max() < 1e-6
     assert output.grad[:, :, 16:].abs().mean() > 1e-4
-    assert total_loss(output, Truth(unknown, unknown, WEIGHTS), wrap=True) < 1e-3
+    assert depth_loss(output, Truth(unknown, unknown, unknown, WEIGHTS), wrap=True) < 1e-3
+
+
+def test_the_best_spread_is_the_mean_error():
+    zeros = torch.zeros(1, 32, 64)
+    error = torch.linspace(-0.4, 0.4, 64).expand(1, 32, 64)
+
+    def loss(spread):
+        output = torch.stack([error + 5, zeros, zeros, zeros + spread], 1)
+        return trust_loss(output, Truth(zeros, zeros, zeros, WEIGHTS))
+
+    assert min((0.1, 0.15, 0.2, 0.25, 0.3), key=loss) == 0.2

@@ -131,3 +131,15 @@ def test_hard_cases_never_call_a_solid_thing_water(scene):
         assert (result.water <= example.water).all()
         kept = np.isfinite(result.log_range)
         np.testing.assert_array_equal(result.log_range[kept], example.log_range[kept])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_reframing_keeps_hints_on_their_pixels(seed):
+    def slope(width, height):
+        x, y = np.meshgrid((np.arange(width) + 0.5) / width, (np.arange(height) + 0.5) / height)
+        return np.float32(x + 2 * y)
+
+    fine, hints = slope(320, 240), np.dstack([slope(19, 14)] * 2)
+    example = Example(np.zeros((240, 320, 3), np.uint8), Pinhole(1, 1), fine, fine, hints=hints)
+    reframed = example.reframed(np.random.default_rng(seed), (192, 128), tightest=0.5)
+    assert reframed.hints[..., 1] == pytest.approx(reframed.log_range[8::16, 8::16], abs=0.03)

@@ -1,31 +1,35 @@
 # The recipe of the shipped weights.
 seed: 0
 size: onboard                       # or resnet50, the paper's
-pretrained: timm/resnet18.a1_in1k   # a timm ResNet on Hugging Face, or null
+pretrained: timm/mobilenetv3_large_100.ra_in1k   # the encoder's start on Hugging Face, or null
+preprocessing: {levelled: true}
 
 rendering:
-  scenes: 260
-  validation_scenes: 10             # rendered as well, and never trained on
+  scenes: 330
+  validation_scenes: 16             # rendered as well, and never trained on
   detail: 1.0                       # scales the number of triangles
-  panoramas_per_scene: 6
-  pinholes_per_scene: 14
+  panoramas_per_scene: 9
+  pinholes_per_scene: 18
   panorama_size: [640, 320]         # larger than the network's input, against aliasing
   pinhole_size: [320, 240]
 
 teaching:                           # labels the photos with range; null trains on renders alone
-  backbone: facebook/dinov2-small
-  renders: 3600
-  epochs: 7
+  model: facebook/dinov2-small      # a DINOv2, trained as below, or any Hugging Face depth model
+  renders: 2400                     # that the head learns from, with the backbone frozen
+  head_steps: 1000
+  tuned_layers: 6                   # the backbone's upper ones, which then learn too
+  tuning_steps: 500
 
 learning:
-  steps: 5600
+  steps: 8000
   batches:
-    - {kind: photos, size: 4, weight: 1.3}
-    - {kind: pinholes, size: 3}
-    - {kind: panoramas, size: 1, weight: 0.6}
-    - {kind: panoramas, size: 1, weight: 0.6}
-  learning_rate: 0.001
-  pretrained_rate_share: 1.0        # of learning_rate; these ImageNet kernels are large, so it is gentle
-  frozen_stages: 1                  # with the stem; spares a third of the work
+    - {kind: panoramas, size: 2, weight: 0.8}
+    - {kind: pinholes, size: 5}
+    - {kind: photos, size: 5}
+    - {kind: panoramas, size: 2, weight: 0.8}
+  small_share: 0.7                  # of the steps, first, on pictures of about half the pixels
+  learning_rate: 0.0035             # Muon's
+  encoder_rate_share: 0.25          # of learning_rate
+  frozen_stages: 1                  # with the stem
   weight_decay: 0.02
-  checkpoint_every: 400
+  checkpoint_every: 500

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from numpy.random import Generator
 from scipy.spatial import ConvexHull
 
+from training.noise import Noise
 from uw_omni_depth.arrays import Floats, Indices
 from uw_omni_depth.geometry.projections import unit
 
@@ -24,6 +26,11 @@ class Mesh:
         vertices = self.vertices @ transforms.swapaxes(1, 2) + positions[:, None]
         firsts = np.arange(len(positions))[:, None, None] * len(self.vertices)
         return Mesh(vertices.reshape(-1, 3), (self.faces + firsts).reshape(-1, 3))
+
+    def roughened(self, rng: Generator, depth: float) -> "Mesh":
+        """As if eroded or overgrown, by about `depth`."""
+        relief = Noise(rng, 4.0, 1.8, lowest=4).solid(self.vertices)
+        return Mesh(self.vertices + self.normals() * (depth * relief)[:, None], self.faces)
 
     def normals(self) -> Floats:
         """Smooth unit normals (N, 3)."""

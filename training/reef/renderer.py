@@ -119,9 +119,12 @@ class Renderer:
         material = np.where(sandy, SAND, reef.material[vertex])
         tile_size = reef.tile_size[vertex]
         uv, footprint = uv / tile_size[:, None], footprint / tile_size
-        fine = reef.atlas(material, uv, footprint)
+        fine = reef.atlas(material, uv, footprint) ** np.where(sandy, 1, reef.contrast)[:, None]
         broad = reef.atlas(material, uv[:, ::-1] * 0.23, footprint * 0.23)
         tint = np.where(sandy[:, None], reef.sand_tint.astype(np.float32), tint)
+        if reef.ripples.any():
+            waves = np.sin(points[:, :2] @ reef.ripples + 3 * warp) * sandy
+            fine *= 1 + 0.25 * (waves * smoothstep(footprint * tile_size, 0.1, 0.02))[:, None]
         return tint * fine * (0.6 + 0.4 * broad)
 
     def _sunlight(self, points: Floats, normals: Floats, footprint: Floats) -> Floats:

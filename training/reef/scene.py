@@ -1,15 +1,16 @@
 """Composes one random reef: what stands where, and in which colours."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
+from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
 from training.noise import Noise, log_uniform
-from training.reef import shapes
-from training.reef.mesh import Mesh, join
+from training.reef import built, shapes
+from training.reef.mesh import Mesh, join, tube
 from training.reef.terrain import Terrain, cave
 from training.reef.textures import MATERIALS, Atlas
 from uw_omni_depth.arrays import Floats, Indices, Picture
@@ -44,6 +45,10 @@ class Reef:
         self._colourfulness = rng.uniform(0.03, 0.25)
         self._tile_size = log_uniform(rng, 0.35, 1.6)
         self.in_cave = rng.random() < 0.16
+        self.landmarks: list[tuple[Floats, float]] = []  # centre and radius; cameras turn to them
+        self.walled = False
+        self.contrast = 1.0  # of the textures; where it is low, shading has to tell the shape
+        self.ripples = np.zeros(2)  # the sand's waves, in radians a metre
 
         parts = [*self._ground(), *self._growth(), *self._swimmers(), *self._man_made()]
         self.mesh = join([part.mesh for part in parts])
@@ -55,6 +60,9 @@ class Reef:
     def _ground(self) -> Iterator[Part]:
         seabed = self.terrain.mesh(int(340 * self._detail**0.5))
         yield self._bedrock(seabed, sand=1 - self.terrain.rock(*seabed.vertices.T[:2]))
+        self.ripples = self._rng.normal(size=2) * 22 * (self._rng.random() < 0.4)
+        self.contrast = min(1, self._rng.uniform(0.3, 1.2))
+        yield from self._rocks()
         if self.in_cave:
             floor = self.terrain.height(np.zeros(1), np.zeros(1))[0]
             vault = cave(self._rng, floor, int(25000 * self._detail))
@@ -63,6 +71,24 @@ class Reef:
             yield self._bedrock(vault, np.zeros(len(vault.vertices)), 12 if bare else 1.5)
             spots = vault.vertices[self._rng.choice(vault.faces[:, 0], self._count(20, 400))]
             yield self._scatter(shapes.lump(self._rng, 90), spots, self._sizes(spots, 0.1, 0.8), 1)
+
+    def _rocks(self) -> Iterator[Part]:
+        rng = self._rng
+
+        def rock() -> Mesh:
+            vertices = int(100 + 2000 * self._detail)
+            return (shapes.boulder if rng.random() < 0.6 else shapes.lump)(rng, vertices)
+
+        for _ in range(3 * (rng.random() < 0.4)):  # a field of boulders
+            spots = self._spots(self._count(2, 16), 5)
+            yield self._landmarks(rock(), spots, self._sizes(spots, 0.4, 2.2), 0.5)
+        if not self.in_cave and rng.random() < 0.2:  # a gully, whose sides overhang
+            width = rng.uniform(0.5, 2)
+            for side in (-1, 1):
+                sizes, y = rng.uniform(1.2, 3.5, 8), np.linspace(-11, 11, 8) + rng.normal(size=8)
+                x = side * (width + sizes) + np.sin(y / 3)
+                z = self.terrain.height(x, y) + sizes * rng.uniform(0, 0.9, 8)
+                yield self._scatter(rock(), np.stack([x, y, z], -1), sizes, 0.4)
 
     def _bedrock(self, mesh: Mesh, sand: Floats, coarseness: float = 1.5) -> Part:
         count = len(mesh.vertices)
@@ -73,13 +99,15 @@ class Reef:
 
     def _growth(self) -> Iterator[Part]:
         rng = self._rng
-        lushness = log_uniform(rng, 0.25, 1.5)
+        lushness = (
+            log_uniform(rng, 0.02, 0.2) if rng.random() < 0.25 else log_uniform(rng, 0.3, 2.4)
+        )
         # Shape, most copies, spread in metres, smallest and largest radius.
         kinds = [
             *((shapes.lump(rng, 1500), 20, 5, 0.25, 1.2) for _ in range(3)),
             *((shapes.lump(rng, 220), 130, 5, 0.08, 0.5) for _ in range(3)),
             (shapes.lump(rng, 90), 500, 16, 0.25, 1.8),
-            (shapes.lump(rng, 16), 3500, 4, 0.02, 0.12),
+            (shapes.lump(rng, 16), 2500 / lushness, 4, 0.015, 0.12),  # rubble
             *((shapes.branching_coral(rng), 70, 5, 0.12, 0.8) for _ in range(2)),
             (shapes.plate_coral(rng), 80, 6, 0.15, 0.8),
             (shapes.tuft(rng), 130, 5, 0.08, 0.6),
@@ -93,6 +121,10 @@ class Reef:
             sizes = self._sizes(spots, smallest, largest)
             spots[:, 2] += sizes * rng.uniform(-0.2, 0.35, len(spots))
             yield self._scatter(shape, spots, sizes, tilt=0.25)
+        if rng.random() < 0.1:
+            spots = self._spots(self._count(300, 1200), 3.5)
+            spots = spots[self.warp(*spots.T[:2]) > -0.3]
+            yield self._scatter(shapes.seagrass(rng), spots, self._sizes(spots, 0.15, 0.5), 0.1)
 
     def _swimmers(self) -> Iterator[Part]:
         rng = self._rng
@@ -103,20 +135,51 @@ class Reef:
         for shape, share, smallest, largest in (
             (shapes.fish(rng), 0.5, 0.15, 1.3),
             (shapes.diver(rng), 0.35, 0.9, 1.1),
-            (shapes.structure(rng), 0.15, 0.3, 1.2),
+            (built.structure(rng), 0.15, 0.3, 1.2),
         ):
             if rng.random() < share:
                 spots = self._spots(self._count(2, 9), 4, altitude=5)
                 sizes = self._sizes(spots, smallest, largest)
-                yield self._scatter(shape, spots, sizes, tilt=0.4, painted=True)
+                yield self._landmarks(shape, spots, sizes, tilt=0.4, painted=True)
 
     def _man_made(self) -> Iterator[Part]:
         rng = self._rng
-        for shape, smallest, largest in ((shapes.structure, 0.4, 4), (shapes.mooring, 0.8, 1.2)):
-            if rng.random() < 0.18:
-                spots = self._spots(self._count(1, 6), 5)
-                sizes = self._sizes(spots, smallest, largest)
-                yield self._scatter(shape(rng), spots, sizes, 0.12, painted=rng.random() < 0.5)
+        # Shape, share of scenes, most copies, largest scale.
+        for shape, share, most, largest in (
+            (built.structure, 0.12, 6, 3),
+            (built.mooring, 0.18, 6, 1.2),
+            (built.frame, 0.22, 5, 1.3),
+            (built.block, 0.22, 12, 1.5),
+            (built.pier, 0.08, 1, 1.2),
+            (built.wreck, 0.12, 1, 1.2),
+        ):
+            if rng.random() < share:
+                spots = self._spots(self._count(1, most), 4)
+                sizes = self._sizes(spots, 0.7, largest)
+                yield self._landmarks(shape(rng), spots, sizes, 0.1, painted=rng.random() < 0.3)
+        for _ in range(int(rng.integers(1, 4)) * (rng.random() < 0.25)):
+            yield self._line()
+        self.walled = not self.in_cave and rng.random() < 0.14
+        if self.walled:
+            wall = self._scatter(built.wall(rng), self._spots(1, 2), np.ones(1), 0, painted=True)
+            yield replace(wall, tile_size=wall.tile_size * log_uniform(rng, 0.15, 12))
+
+    def _line(self) -> Part:
+        """A pipe, a cable or a survey tape along the seabed."""
+        rng = self._rng
+        radius, steps = rng.choice([0.008, 0.015, 0.05, 0.2]), np.linspace(-20, 20, 120)
+        x, y = (rng.normal(size=2) * 1.5 + np.outer(steps, unit(rng.normal(size=2)))).T
+        z = gaussian_filter1d(self.terrain.height(x, y), 2) + radius + 0.04
+        part = self._bedrock(tube(np.stack([x, y, z], -1), radius, 8), np.zeros(len(x) * 9), 6)
+        return replace(part, tint=np.minimum(part.tint * log_uniform(rng, 0.3, 6), 0.9))
+
+    def _landmarks(
+        self, shape: Mesh, spots: Floats, sizes: Floats, tilt: float, painted: bool = False
+    ) -> Part:
+        middle, radius = min(shape.vertices[:, 2].mean(), 1), min(shape.vertices.std() * 2, 3)
+        for spot, size in zip(spots[:4], sizes, strict=False):
+            self.landmarks.append((spot + shapes.UP * middle * size, radius * size))
+        return self._scatter(shape, spots, sizes, tilt, painted)
 
     def _count(self, fewest: float, most: float) -> int:
         return int(np.ceil(log_uniform(self._rng, fewest, most) * self._detail))

@@ -4,8 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from training.noise import Noise
-from training.reef.mesh import Mesh, box, join, sheet, sphere, tube
-from uw_omni_depth.arrays import Floats
+from training.reef.mesh import Mesh, join, sheet, sphere, tube
 from uw_omni_depth.geometry.projections import unit
 
 UP = np.array([0.0, 0.0, 1.0])
@@ -21,6 +20,26 @@ def lump(rng: Generator, vertices: int) -> Mesh:
         gap = (1 - (ball.vertices @ lobes.T).max(1)) * len(lobes) / 4
         radius *= 1 - rng.uniform(0.15, 0.4) * np.minimum(gap, 1)
     return Mesh(ball.vertices * radius[:, None] / radius.mean(), ball.faces)
+
+
+def boulder(rng: Generator, vertices: int) -> Mesh:
+    """A rock with flat faces where it broke."""
+    ball = sphere(vertices)
+    faces = unit(rng.normal(size=(int(rng.integers(7, 24)), 3)))
+    reach = (ball.vertices @ faces.T / rng.uniform(0.55, 1, len(faces))).max(1)
+    points = ball.vertices / np.maximum(reach, 0.8)[:, None] * rng.uniform(0.6, 1.3, 3)
+    return Mesh(points, ball.faces).roughened(rng, rng.uniform(0.01, 0.07))
+
+
+def seagrass(rng: Generator) -> Mesh:
+    """A clump of blades."""
+    rise, current = np.linspace(0, 1, 3)[:, None], rng.normal(size=3) * (0.5, 0.5, 0)
+    blades = []
+    for _ in range(30):
+        foot, lean, across = rng.normal(size=(3, 3)) * (0.6, 0.6, 0)
+        path = foot + rise * (0.4 * lean + UP * rng.uniform(0.7, 1.5)) + rise**2 * current
+        blades.append(sheet(np.stack([path, path + 0.05 * unit(across)])))
+    return join(blades)
 
 
 def branching_coral(rng: Generator) -> Mesh:
@@ -99,23 +118,3 @@ def diver(rng: Generator) -> Mesh:
         parts.append(limb((0, 0.1 * side, 0), (-1, 0.1 * side, 0), [0.1, 0.07, 0.04, 0.12]))
         parts.append(limb((0.55, 0.2 * side, 0), (0.4, 0.5 * side, -0.7), [0.06, 0.05, 0.035]))
     return join(parts)
-
-
-def structure(rng: Generator) -> Mesh:
-    """Something built: blocks, tanks and struts, as on a wreck, a frame or another vehicle."""
-    parts = []
-    for _ in range(int(rng.integers(1, 5))):
-        body = box() if rng.random() < 0.6 else sphere(200)
-        parts.append(body.moved(rng.uniform(0.08, 0.6, 3) * (1.8, 1, 1), rng.normal(size=3) * 0.25))
-    for _ in range(int(rng.integers(2, 10))):
-        reach = np.eye(3)[rng.integers(3)] * rng.uniform(0.4, 1.2)
-        path = rng.normal(size=3) * 0.4 + np.outer(np.linspace(-1, 1, 4), reach)
-        parts.append(tube(path, rng.choice([0.015, 0.03, 0.1]), 8))
-    return join(parts)
-
-
-def mooring(rng: Generator) -> Mesh:
-    """A rope or a pile that rises 12 m."""
-    rise: Floats = np.linspace(-0.05, 1, 24)[:, None]
-    path = rise * UP * 12 + rise**2 * rng.normal(size=3) * (2, 2, 0)
-    return tube(path, rng.choice([0.015, 0.03, 0.2]), 8)

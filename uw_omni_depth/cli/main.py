@@ -30,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _parser() -> argparse.ArgumentParser:
+def parameter_options() -> argparse.ArgumentParser:
     parameters = argparse.ArgumentParser(add_help=False)
     parameters.add_argument(
         "-p",
@@ -48,6 +48,11 @@ def _parser() -> argparse.ArgumentParser:
         metavar="YAML",
         help="a ROS 2 parameter file; -p overrides it",
     )
+    return parameters
+
+
+def _parser() -> argparse.ArgumentParser:
+    parameters = parameter_options()
     stretch = argparse.ArgumentParser(add_help=False, parents=[parameters])
     for name, default in (("--start", 0.0), ("--end", math.inf)):
         stretch.add_argument(
@@ -76,7 +81,7 @@ def _parser() -> argparse.ArgumentParser:
         "--outputs",
         type=_outputs,
         metavar="LIST",
-        help=f"some of {','.join(OUTPUTS)}; default: all, but no color in files",
+        help=f"some of {','.join(OUTPUTS)}; default: all, but no color or confidence in files",
     )
 
     sparse = commands.add_parser(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uw_omni_depth.arrays import Floats, Picture
+from uw_omni_depth.arrays import Floats, Mask, Picture
 from uw_omni_depth.depth.camera import CameraTracker, Layout, identify, straightened
 from uw_omni_depth.depth.hull_mask import HullMask
 from uw_omni_depth.depth.mounting import estimate_upright
@@ -19,6 +19,8 @@ from uw_omni_depth.model.weights import Weights
 from uw_omni_depth.settings import Cloud, Settings
 
 UNIT_NOTICE = "Ranges are normalized, not metres: solid surfaces have a median range of 1."
+BLIND_SHARE = 0.1  # past which a frame is worth a warning; the sun alone burns out less
+BLIND_CAUSES = "glare, darkness, silt or a fogged lens"
 MEDIAN_SAMPLE = 32768  # pixels
 
 
@@ -27,9 +29,14 @@ class Depth:
     range: Floats  # (H, W) along the ray; +Inf for open water and NaN for unknown
     colour: Picture  # (H, W, 3), the picture that `range` is aligned with
     projection: Projection
+    confidence: Floats  # (H, W), the chance that the pixel is right; 0 for unknown
+    blind_share: float  # of what the lenses and the hull leave in view, by solid angle
 
     def points(self, cloud: Cloud = Cloud()) -> Points:  # noqa: B008 (it is immutable)
-        return point_cloud(self.range, self.colour, self.projection, cloud.max_incidence_deg)
+        reliable = self.confidence >= cloud.min_confidence
+        return point_cloud(
+            self.range, self.colour, self.projection, cloud.max_incidence_deg, reliable
+        )
 
 
 class DepthEstimator:
@@ -40,7 +47,9 @@ class DepthEstimator:
         self.weights = Weights.named(settings.weights)
         self._hull = HullMask.named(settings.camera.mask)
         self.engine = open_engine(self.weights, settings.device)
-        self.panorama_size = self.weights.spec.preprocessing.input_size(Equirectangular(), 2)
+        width, height = self.weights.spec.preprocessing.input_size(Equirectangular(), 2)
+        self._scale = settings.depth.upscale
+        self.panorama_size = width * self._scale, height * self._scale
 
     def __call__(self, picture: Picture, layout: Layout | None = None) -> Depth:
         """The depth of an RGB picture. Unless given, `layout` follows from it and the settings."""
@@ -49,16 +58,20 @@ class DepthEstimator:
         if layout is None:
             camera = self.settings.camera
             picture, layout = straightened(picture, identify(picture, camera), camera)
-        size = network_size(picture, layout, self.weights.spec.preprocessing)
-        view = view_of(picture, layout, self.settings, size)
+        width, height = network_size(picture, layout, self.weights.spec.preprocessing)
+        view = view_of(picture, layout, self.settings, (width * self._scale, height * self._scale))
         aspect = 2 if layout.wraps else picture.shape[1] / picture.shape[0]
-        hull = self._hull.at(view.size, aspect) if self._hull else None
-        ranges, colour = estimate_upright(self.engine, view, self.settings.camera)
+        (ranges, confidence), colour = estimate_upright(
+            self.engine, view, self.settings.camera, self._scale
+        )
+        hidden = self._hull.at(view.size, aspect) if self._hull else np.zeros(ranges.shape, bool)
         if view.unseen is not None:
-            ranges[view.unseen], colour[view.unseen] = np.nan, 0
-        if hull is not None:
-            ranges[hull] = np.nan
-        return Depth(normalized(ranges, view.projection), colour, view.projection)
+            hidden, colour[view.unseen] = hidden | view.unseen, 0
+        ranges[hidden], confidence[hidden] = np.nan, 0
+        blind = _blind_share(ranges, hidden, view.projection)
+        return Depth(
+            normalized(ranges, view.projection), colour, view.projection, confidence, blind
+        )
 
     def tracker(self) -> CameraTracker:
         """Turns the frames of one topic or recording into the arguments for a call."""
@@ -68,7 +81,14 @@ class DepthEstimator:
         """Compile for panoramas now, so that the first frame is not seconds late."""
         if not self.settings.camera.is_pinhole:
             black = np.zeros((*self.panorama_size[::-1], 3), np.uint8)
-            self.engine(black, Equirectangular(), self.panorama_size)
+            self.engine(black, Equirectangular(), self.panorama_size, self._scale)
+
+
+def _blind_share(ranges: Floats, hidden: Mask, projection: Projection) -> float:
+    rows = pixel_weights(projection, ranges.shape[1], len(ranges))[:, 0]
+    unknown, expected = (np.count_nonzero(mask, axis=1) for mask in (np.isnan(ranges), hidden))
+    in_view = rows @ (ranges.shape[1] - expected)
+    return float(rows @ (unknown - expected) / in_view) if in_view else 1.0
 
 
 def normalized(ranges: Floats, projection: Projection) -> Floats:

@@ -4,7 +4,13 @@ import numpy as np
 
 from uw_omni_depth.arrays import Floats, Picture
 from uw_omni_depth.depth.views import View
-from uw_omni_depth.geometry.projections import Equirectangular, Pinhole, pixel_rays, pixel_weights
+from uw_omni_depth.geometry.projections import (
+    Equirectangular,
+    Pinhole,
+    Projection,
+    pixel_rays,
+    pixel_weights,
+)
 from uw_omni_depth.geometry.resizing import resize
 from uw_omni_depth.geometry.rotations import as_mounted, levelled, rotation
 from uw_omni_depth.model.engine import Engine
@@ -17,21 +23,35 @@ SIDEWAYS = (
 )
 
 
-def estimate_upright(engine: Engine, view: View, camera: Camera) -> tuple[Floats, Picture]:
-    """The engine's range and colour, back in the camera's axes."""
+def upright(picture: Picture, projection: Projection, camera: Camera) -> tuple[Picture, Projection]:
+    if isinstance(projection, Pinhole):
+        for _ in range(_quarters(camera)):
+            projection = projection.turned_clockwise()
+        return np.ascontiguousarray(np.rot90(picture, -_quarters(camera))), projection
+    tilt = camera.pitch_deg, camera.roll_deg
+    return levelled(picture, *tilt) if any(tilt) else picture, projection
+
+
+def estimate_upright(
+    engine: Engine, view: View, camera: Camera, scale: int
+) -> tuple[Floats, Picture]:
+    """The engine's maps and colour, back in the camera's axes."""
     (width, height), tilt = view.size, (camera.pitch_deg, camera.roll_deg)
-    if isinstance(lens := view.projection, Pinhole):
-        quarters = round(camera.roll_deg / 90) % 4
-        for _ in range(quarters):
-            lens, width, height = lens.turned_clockwise(), height, width
-        picture = np.ascontiguousarray(np.rot90(view.picture, -quarters))
-        ranges, colour = (np.rot90(a, quarters) for a in engine(picture, lens, (width, height)))
-        return np.ascontiguousarray(ranges), np.ascontiguousarray(colour)
+    if not view.projection.wraps:
+        quarters = _quarters(camera)
+        size = (height, width) if quarters % 2 else view.size
+        maps, colour = engine(*upright(view.picture, view.projection, camera), size, scale)
+        maps, colour = np.rot90(maps, quarters, (1, 2)), np.rot90(colour, quarters)
+        return np.ascontiguousarray(maps), np.ascontiguousarray(colour)
     if not any(tilt):
-        return engine(view.picture, view.projection, view.size)
+        return engine(view.picture, view.projection, view.size, scale)
     fine = resize(view.picture, (2 * width, 2 * height))
-    ranges, _ = engine(levelled(fine, *tilt), view.projection, view.size)
-    return as_mounted(ranges, *tilt), resize(fine, view.size)
+    maps, _ = engine(*upright(fine, view.projection, camera), view.size, scale)
+    return np.stack([as_mounted(layer, *tilt) for layer in maps]), resize(fine, view.size)
+
+
+def _quarters(camera: Camera) -> int:
+    return round(camera.roll_deg / 90) % 4
 
 
 def daylight(panorama: Picture, camera: Camera) -> Floats:

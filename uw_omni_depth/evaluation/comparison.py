@@ -41,6 +41,11 @@ def control_pictures(picture: Picture) -> dict[str, Picture]:
     }
 
 
+def enlarged(ranges: Floats, shape: tuple[int, ...]) -> Floats:
+    """Blending would spread open water's infinity onto the solid pixels beside it."""
+    return cv2.resize(ranges, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+
+
 def compare(frame: MeasuredFrame, estimator: DepthEstimator) -> Comparison | None:
     """At the truth's resolution. None if nothing solid was measured."""
     picture, projection, truth = frame.read(estimator.settings.camera, estimator.panorama_size)
@@ -49,11 +54,7 @@ def compare(frame: MeasuredFrame, estimator: DepthEstimator) -> Comparison | Non
     height, width = truth.shape
     weights = pixel_weights(projection, width, height)
 
-    def enlarged(ranges: Floats) -> Floats:
-        # Blending would spread open water's infinity onto the solid pixels beside it.
-        return cv2.resize(ranges, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
-
-    estimate = enlarged(estimator(picture, projection).range)
+    estimate = enlarged(estimator(picture, projection).range, truth.shape)
     scores = {
         n: score(e, truth, weights)
         for n, e in ({NETWORK: estimate} | baselines(height, width)).items()
@@ -61,10 +62,10 @@ def compare(frame: MeasuredFrame, estimator: DepthEstimator) -> Comparison | Non
     if is_sparse := bool(measured.mean() < SPARSE):
         controls = control_pictures(picture)
         for name, control in controls.items():
-            scores[f"{name} result"] = score(enlarged(control[..., 0]), truth, weights)
+            scores[f"{name} result"] = score(enlarged(control[..., 0], truth.shape), truth, weights)
         for name, control in controls.items():
             scores[f"{name} input"] = score(
-                enlarged(estimator(control, projection).range), truth, weights
+                enlarged(estimator(control, projection).range, truth.shape), truth, weights
             )
     ratio = np.full(truth.shape, np.nan, np.float32)
     ratio[measured] = scaled_ratios(estimate, truth, weights)

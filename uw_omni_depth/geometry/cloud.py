@@ -17,11 +17,16 @@ Points = NDArray[Any]  # (N,) of POINT
 
 
 def point_cloud(
-    ranges: Floats, colour: Picture, projection: Projection, max_incidence_deg: float
+    ranges: Floats,
+    colour: Picture,
+    projection: Projection,
+    max_incidence_deg: float,
+    reliable: Mask | bool = True,
 ) -> Points:
-    """One point, in the camera's axes, for each pixel that lies on a surface."""
+    """One point, in the camera's axes, for each reliable pixel that lies on a surface."""
     height, width = ranges.shape
-    kept = np.flatnonzero(np.isfinite(ranges) & ~flying(ranges, projection, max_incidence_deg))
+    on_surface = np.isfinite(ranges) & ~flying(ranges, projection, max_incidence_deg)
+    kept = np.flatnonzero(on_surface & reliable)
     rays = pixel_rays(projection, width, height).reshape(-1, 3).take(kept, axis=0)
     return coloured_points(rays, ranges.take(kept), colour.reshape(-1, 3).take(kept, axis=0))
 

@@ -17,9 +17,11 @@ def rotation(yaw_deg: float = 0, pitch_deg: float = 0, roll_deg: float = 0) -> F
     return yaw @ pitch @ roll
 
 
-def levelled(panorama: Picture, pitch_deg: float, roll_deg: float) -> Picture:
+def levelled(
+    panorama: Picture, pitch_deg: float, roll_deg: float, method: int = cv2.INTER_LINEAR
+) -> Picture:
     """What an upright camera would see in place of one with this pitch and roll."""
-    return _resampled(panorama, pitch_deg, roll_deg, True, cv2.INTER_LINEAR)
+    return _resampled(panorama, pitch_deg, roll_deg, True, method)
 
 
 def as_mounted(ranges: Floats, pitch_deg: float, roll_deg: float) -> Floats:

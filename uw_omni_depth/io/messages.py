@@ -25,6 +25,7 @@ OUTPUTS = {
     "depth/image": IMAGE,
     "depth/points": POINT_CLOUD,
     "depth/color": IMAGE,
+    "depth/confidence": IMAGE,
     "depth/preview/compressed": COMPRESSED_IMAGE,
 }
 SPARSE_OUTPUTS = {
@@ -54,6 +55,8 @@ class Messages:
                 return self.cloud(depth.points(settings.cloud), frame)
             case "depth/color":
                 return self.image(RawImage.of(depth.colour, "rgb8"), frame)
+            case "depth/confidence":
+                return self.image(RawImage.of(depth.confidence, "32FC1"), frame)
             case "depth/preview/compressed":
                 return self.image(CompressedImage(JPEG, jpeg_bytes(preview(depth))), frame)
         raise KeyError(topic)

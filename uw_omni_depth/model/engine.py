@@ -11,9 +11,12 @@ class Engine(Protocol):
     description: str
 
     def __call__(
-        self, picture: Picture, projection: Projection, size: tuple[int, int]
+        self, picture: Picture, projection: Projection, size: tuple[int, int], scale: int = 1
     ) -> tuple[Floats, Picture]:
-        """`RangeModel`'s range at `size` (width, height), and `picture` at that size."""
+        """`RangeModel`'s range and confidence (2, H, W), and `picture`, at `size` (width, height).
+
+        The network itself takes the picture `scale` times smaller.
+        """
 
 
 def open_engine(weights: Weights, wanted: Literal["auto", "cpu", "cuda"]) -> Engine:

@@ -1,16 +1,21 @@
 """The spherical FCRN: the one model definition that training and every engine share."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
-from uw_omni_depth.model.layers import Conv, ResidualBlock, UpProjection, max_pool, upsample
-from uw_omni_depth.model.spec import GEOMETRY_CHANNELS, Architecture, ModelSpec
+from uw_omni_depth.model.encoders import mobilenet, resnet
+from uw_omni_depth.model.head import Head, detail
+from uw_omni_depth.model.layers import Attention, Conv, UpProjection
+from uw_omni_depth.model.spec import GEOMETRY_CHANNELS, GEOMETRY_STRIDE, ModelSpec, ResNet
 
 GEOMETRY_STAGE = 1  # the encoder stage whose output has the geometry channels' stride
+TONE_CHANNELS = 6
+FLATTEST = 0.04  # of a picture's deviation; keeps levelling from blowing up noise
 
 
 class SphericalFcrn(nn.Module):
-    """A ResNet encoder and an up-projection decoder with U-Net skips."""
+    """A residual encoder, attention across the whole view, and up-projections with U-Net skips."""
 
     mean: Tensor
     std: Tensor
@@ -23,36 +28,60 @@ class SphericalFcrn(nn.Module):
             values = torch.tensor(getattr(spec.preprocessing, name)).view(1, 3, 1, 1)
             self.register_buffer(name, values, persistent=False)
 
-        widths = (size.stem_width, *size.encoder_widths)
-        self.stem = Conv(3, size.stem_width, 7, stride=2, norm=True)
-        self.stages = nn.ModuleList(Stage(size, index, widths[index]) for index in range(4))
-        self.geometry = Conv(GEOMETRY_CHANNELS, size.encoder_widths[GEOMETRY_STAGE], 1)
+        self.stem, stages, widths = (
+            resnet(size.encoder) if isinstance(size.encoder, ResNet) else mobilenet()
+        )
+        self.stages, self.widths = nn.ModuleList(stages), widths
+        self.geometry = Conv(GEOMETRY_CHANNELS + TONE_CHANNELS, widths[1 + GEOMETRY_STAGE], 1)
+        self.attention = nn.ModuleList(Attention(widths[-1]) for _ in range(size.attention_blocks))
         self.context = Conv(widths[-1], widths[-1], 1)
         inputs = (widths[-1], *size.decoder_widths[:-1])
         self.decoder = nn.ModuleList(map(UpProjection, inputs, widths[-2::-1], size.decoder_widths))
-        self.head = Conv(size.decoder_widths[-1], 2, 3)
-        for quiet in (self.head, self.geometry, self.context):
+        self.head = Head(size.decoder_widths[-1])
+        for quiet in (self.geometry, self.context):
             quiet.conv.weight.data *= 0.1
 
-    def forward(self, pictures: Tensor, geometry: Tensor, wrap: bool) -> Tensor:
-        """Log range, up to an offset, and the logit of open water, as (B, 2, H, W).
+    def forward(
+        self, pictures: Tensor, geometry: Tensor, wrap: bool, guides: Tensor | None = None
+    ) -> Tensor:
+        """`Head`'s four maps (B, 4, h, w), at the size of `guides`.
 
         pictures: (B, 3, H, W), RGB from 0 to 1, with sides that are multiples of 32.
         geometry: (B or 1, 4, H/8, W/8), from `geometry_channels`.
         wrap: whether the pictures are panoramas.
+        guides: the pictures at half, the same or twice the size. Edges follow them.
         """
-        skips = [self.stem((pictures - self.mean) / self.std, wrap).relu_()]
-        x = max_pool(skips[0], wrap)
+        return self.decode(self.encode(pictures, geometry, wrap), pictures, geometry, wrap, guides)
+
+    def encode(self, pictures: Tensor, geometry: Tensor, wrap: bool) -> list[Tensor]:
+        """Features at 1/2, 1/4 and so on to 1/32 of the size, of `widths` channels."""
+        mean, std = self._levels(pictures)
+        skips = [x := self.stem((pictures - mean) / std, wrap)]
         for index, stage in enumerate(self.stages):
             x = stage(x, wrap)
             if index == GEOMETRY_STAGE:
-                x = x + self.geometry(geometry)
+                told = [geometry.expand(len(pictures), -1, -1, -1), _tones(pictures, wrap)]
+                x = x + self.geometry(torch.cat(told, 1))
             skips.append(x)
+        return skips
+
+    def decode(
+        self,
+        features: list[Tensor],
+        pictures: Tensor,
+        geometry: Tensor,
+        wrap: bool,
+        guides: Tensor | None,
+    ) -> Tensor:
+        *skips, x = features
+        for block in self.attention:
+            x = block(x)
         # Haze says how far a thing is only beside the colour of the water as a whole.
-        x = (x + self.context(skips.pop().mean((2, 3), keepdim=True))).relu_()
+        x = (x + self.context(x.mean((2, 3), keepdim=True))).relu_()
         for block in self.decoder:
             x = block(x, skips.pop(), wrap)
-        return upsample(self.head(x, wrap), wrap)
+        guides = (pictures if guides is None else guides) / self._levels(pictures)[1]
+        return self.head(x, guides, geometry, wrap)
 
     def for_inference(self) -> "SphericalFcrn":
         """This network, changed in place so that it runs faster and can no longer be trained."""
@@ -61,18 +90,18 @@ class SphericalFcrn(nn.Module):
                 layer.fold_norm()
         return self.eval().requires_grad_(False)
 
+    def _levels(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
+        if not self.spec.preprocessing.levelled:
+            return self.mean, self.std
+        sample = F.avg_pool2d(pictures, 4)
+        mean = sample.mean((2, 3), keepdim=True)
+        return mean, (sample - mean).square().mean((2, 3), keepdim=True).sqrt() + FLATTEST
 
-class Stage(nn.ModuleList):
-    """The residual blocks of one resolution."""
 
-    def __init__(self, size: Architecture, index: int, inputs: int) -> None:
-        inner, outputs = size.inner_widths[index], size.encoder_widths[index]
-        bottleneck = size.block == "bottleneck"
-        super().__init__([ResidualBlock(inputs, inner, outputs, 2 if index else 1, bottleneck)])
-        for _ in range(size.encoder_depths[index] - 1):
-            self.append(ResidualBlock(outputs, inner, outputs, 1, bottleneck))
-
-    def forward(self, x: Tensor, wrap: bool) -> Tensor:
-        for block in self:
-            x = block(x, wrap)
-        return x
+def _tones(pictures: Tensor, wrap: bool) -> Tensor:
+    """Each block's log colour and log contrast: what water changes with range, and what an encoder
+    made for naming things has learnt to ignore."""
+    half = F.avg_pool2d(pictures, 2)
+    contrast = F.avg_pool2d(detail(half, 2, wrap).abs(), GEOMETRY_STRIDE // 2)
+    colour = F.avg_pool2d(half, GEOMETRY_STRIDE // 2)
+    return torch.cat([(colour * 3 + 0.03).log(), (contrast * 80 + 0.1).log()], 1)

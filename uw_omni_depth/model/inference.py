@@ -1,43 +1,56 @@
 """From a picture's bytes to range: the steps around the network that every engine shares."""
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from uw_omni_depth.model.fcrn import SphericalFcrn
-from uw_omni_depth.model.layers import wrap_longitude
+from uw_omni_depth.model.layers import max_pool
+from uw_omni_depth.model.spec import GEOMETRY_STRIDE
 
 # In 8-bit levels.
 BLACK, WHITE = 4, 253
 LEAST_CONTRAST = 2.0
 NOISE = 1.7  # neighbours in pure noise differ by twice the variance, and in a scene by far less
 BLOCK = 8  # pixels; a smaller clipped patch is a shadow or a glint, which its surroundings place
+TOLERANCE = math.log(1.25)  # of a range that counts as right
 
 
 class RangeModel(nn.Module):
-    """Range up to scale, with +Inf for open water and NaN where the camera is blind."""
+    """Range up to scale, with +Inf for open water and NaN where the camera is blind, stacked on
+    the confidence: the chance that the pixel is right."""
 
     def __init__(self, network: SphericalFcrn, wrap: bool) -> None:
         super().__init__()
         self.network, self.wrap = network, wrap
 
     def forward(self, picture: Tensor, geometry: Tensor) -> Tensor:
-        """picture: uint8 (H, W, 3). geometry: (1, 4, H/8, W/8), in the network's precision."""
-        levels = picture.permute(2, 0, 1).unsqueeze(0).float()
-        output = self.network((levels / 255).to(geometry.dtype), geometry, self.wrap).float()
-        ranges = output[0, 0].exp().masked_fill(output[0, 1] > 0, torch.inf)
-        return ranges.masked_fill(self._blind(levels), torch.nan)
+        """picture: uint8 (H, W, 3), at the output's size.
 
-    def _blind(self, levels: Tensor) -> Tensor:
+        geometry: (1, 4, h/8, w/8) for the network's input size, in the network's precision.
+        """
+        levels = picture.permute(2, 0, 1).unsqueeze(0).float()
+        factor = int(picture.shape[0] // (GEOMETRY_STRIDE * geometry.shape[2]))
+        guides = (levels / 255).to(geometry.dtype)
+        pictures = F.avg_pool2d(guides, factor) if factor > 1 else guides
+        output = self.network(pictures, geometry, self.wrap, guides).float()
+        log_range, water, blind, spread = output[0].unbind()
+        is_water = water > 0
+        unknown = (blind > 0) | self._unreadable(levels, BLOCK * factor)
+        ranges = log_range.exp().masked_fill(is_water, torch.inf).masked_fill(unknown, torch.nan)
+        near_enough = (1 - (-TOLERANCE / spread).exp()).masked_fill(is_water, 1)  # Laplace's law
+        confidence = (-blind).sigmoid() * water.abs().sigmoid() * near_enough
+        return torch.stack([ranges, confidence.masked_fill(unknown, 0)])
+
+    def _unreadable(self, levels: Tensor, block: int) -> Tensor:
         """Black and burnt-out regions, or all of a blank or noise picture: no place to guess."""
         readable = ((levels.amax(1, True) > BLACK) & (levels.amin(1, True) < WHITE)).float()
-        clipped_blocks = 1 - F.max_pool2d(readable, BLOCK)
-        if self.wrap:
-            clipped_blocks = wrap_longitude(clipped_blocks, 1)
-        nearby = F.max_pool2d(clipped_blocks, 3, 1, (1, 0 if self.wrap else 1))
-        clipped = F.interpolate(nearby, scale_factor=float(BLOCK)) > readable
+        nearby = max_pool(1 - F.max_pool2d(readable, block), self.wrap, stride=1)
+        clipped = F.interpolate(nearby, scale_factor=float(block)) > readable
         # Averaging blocks first takes away sensor noise, which is no sign of a scene.
-        coarse = F.avg_pool2d(levels, BLOCK)
+        coarse = F.avg_pool2d(levels, block)
         variance = (coarse - coarse.mean((2, 3), True)).square().mean((2, 3)).amax()
         roughness = (coarse[:, :, 1:] - coarse[:, :, :-1]).square().mean((2, 3)).amax()
         return clipped[0, 0] | (variance < LEAST_CONTRAST**2) | (roughness > NOISE * variance)

@@ -1,5 +1,7 @@
 """The network's building blocks. With `wrap`, the left and right edges are neighbours."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -7,29 +9,54 @@ from torch import Tensor, nn
 
 def wrap_longitude(x: Tensor, columns: int) -> Tensor:
     """`x` with `columns` from the far side added at each side."""
+    if x.requires_grad and torch.is_grad_enabled():
+        return _Wrap.apply(x, columns)
     return torch.cat([x[..., -columns:], x, x[..., :columns]], dim=3)
 
 
-def upsample(x: Tensor, wrap: bool) -> Tensor:
-    """`x` at twice the size, bilinear."""
+class _Wrap(torch.autograd.Function):
+    """Autograd would fill a whole map for each edge, which is a seventh of training's time."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, columns: int) -> Tensor:
+        ctx.columns = columns
+        return wrap_longitude(x, columns)
+
+    @staticmethod
+    def backward(ctx: Any, wrapped: Tensor) -> tuple[Tensor, None]:
+        columns = ctx.columns
+        gradient = wrapped[..., columns:-columns].clone(memory_format=torch.channels_last)
+        gradient[..., -columns:] += wrapped[..., :columns]
+        gradient[..., :columns] += wrapped[..., -columns:]
+        return gradient, None
+
+
+def upsample(x: Tensor, wrap: bool, factor: int = 2) -> Tensor:
+    """`x` at `factor` times the size, bilinear."""
     if wrap:
-        return upsample(wrap_longitude(x, 1), wrap=False)[..., 2:-2]
-    return F.interpolate(x, scale_factor=2.0, mode="bilinear", align_corners=False)
+        return upsample(wrap_longitude(x, 1), False, factor)[..., factor:-factor]
+    return F.interpolate(x, scale_factor=float(factor), mode="bilinear", align_corners=False)
 
 
-def max_pool(x: Tensor, wrap: bool) -> Tensor:
-    return F.max_pool2d(wrap_longitude(x, 1) if wrap else x, 3, 2, (1, 0 if wrap else 1))
+def max_pool(x: Tensor, wrap: bool, stride: int = 2) -> Tensor:
+    return F.max_pool2d(wrap_longitude(x, 1) if wrap else x, 3, stride, (1, 0 if wrap else 1))
 
 
 class Conv(nn.Module):
     """A convolution that keeps the size (over `stride`), with batch normalisation if `norm`."""
 
     def __init__(
-        self, inputs: int, outputs: int, kernel: int, stride: int = 1, norm: bool = False
+        self,
+        inputs: int,
+        outputs: int,
+        kernel: int,
+        stride: int = 1,
+        norm: bool = False,
+        depthwise: bool = False,
     ) -> None:
         super().__init__()
-        self.reach, self.stride = kernel // 2, stride
-        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, bias=not norm)
+        self.reach, self.stride, self.groups = kernel // 2, stride, inputs if depthwise else 1
+        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, groups=self.groups, bias=not norm)
         self.norm = nn.BatchNorm2d(outputs) if norm else None
         nn.init.kaiming_normal_(self.conv.weight, nonlinearity="linear")
 
@@ -38,8 +65,10 @@ class Conv(nn.Module):
         if wrap and self.reach:
             x = wrap_longitude(x, self.reach)
         if self.norm is not None and self.norm.training:
-            return self.norm(F.conv2d(x, self.conv.weight, None, self.stride, padding))
-        return F.conv2d(x, *self.folded(), self.stride, padding)
+            return self.norm(
+                F.conv2d(x, self.conv.weight, None, self.stride, padding, 1, self.groups)
+            )
+        return F.conv2d(x, *self.folded(), self.stride, padding, 1, self.groups)
 
     def fold_norm(self) -> None:
         """Move the normalisation into the kernel for good. For inference only."""
@@ -58,30 +87,25 @@ class Conv(nn.Module):
         return self.conv.weight * gain[:, None, None, None], norm.bias - norm.running_mean * gain
 
 
-class ResidualBlock(nn.Module):
-    """ResNet's basic or bottleneck block."""
+class Attention(nn.Module):
+    """A transformer block. It compares any two directions, and is blind to where they lie."""
 
-    def __init__(
-        self, inputs: int, inner: int, outputs: int, stride: int, bottleneck: bool
-    ) -> None:
+    def __init__(self, width: int, heads: int = 4) -> None:
         super().__init__()
-        shapes = (
-            [(inputs, inner, 1, 1), (inner, inner, 3, stride), (inner, outputs, 1, 1)]
-            if bottleneck
-            else [(inputs, inner, 3, stride), (inner, outputs, 3, 1)]
+        self.heads = heads
+        self.norm = nn.LayerNorm(width)
+        self.ask = nn.Linear(width, 3 * width)
+        self.merge = nn.Linear(width, width)
+        self.mix = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width)
         )
-        self.convs = nn.ModuleList(Conv(*shape, norm=True) for shape in shapes)
-        # Starting as the identity lets a deep stack train even with fixed statistics.
-        nn.init.zeros_(self.convs[-1].get_parameter("norm.weight"))
-        reshapes = stride != 1 or inputs != outputs
-        self.shortcut = Conv(inputs, outputs, 1, stride, norm=True) if reshapes else nn.Identity()
 
-    def forward(self, x: Tensor, wrap: bool) -> Tensor:
-        *first, last = self.convs
-        branch = x
-        for conv in first:
-            branch = conv(branch, wrap).relu_()
-        return (last(branch, wrap) + self.shortcut(x)).relu_()
+    def forward(self, x: Tensor) -> Tensor:
+        tokens = x.flatten(2).transpose(1, 2)
+        asked = self.ask(self.norm(tokens)).unflatten(2, (3, self.heads, -1))
+        found = F.scaled_dot_product_attention(*asked.permute(2, 0, 3, 1, 4).unbind())
+        tokens = tokens + self.merge(found.transpose(1, 2).flatten(2))
+        return (tokens + self.mix(tokens)).reshape(len(x), *x.shape[2:], -1).permute(0, 3, 1, 2)
 
 
 class UpProjection(nn.Module):

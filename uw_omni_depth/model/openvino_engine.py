@@ -12,7 +12,7 @@ from uw_omni_depth.geometry.projections import Projection
 from uw_omni_depth.geometry.resizing import resize
 from uw_omni_depth.model.fcrn import SphericalFcrn
 from uw_omni_depth.model.inference import RangeModel
-from uw_omni_depth.model.spec import GEOMETRY_CHANNELS, GEOMETRY_STRIDE, geometry_channels
+from uw_omni_depth.model.spec import geometry_channels
 
 # Importing OpenVINO reports to Google Analytics, unless its telemetry package fails to import.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
@@ -44,15 +44,13 @@ class OpenVinoEngine:
         self._compiled = lru_cache(maxsize=6)(self._compile)
 
     def __call__(
-        self, picture: Picture, projection: Projection, size: tuple[int, int]
+        self, picture: Picture, projection: Projection, size: tuple[int, int], scale: int = 1
     ) -> tuple[Floats, Picture]:
         colour = resize(picture, size)
-        request = self._compiled(projection.wraps, *size)
-        return request.infer([colour, geometry_channels(projection, *size)[None]])[0], colour
+        geometry = geometry_channels(projection, size[0] // scale, size[1] // scale)[None]
+        request = self._compiled(projection.wraps, colour.shape, geometry.shape)
+        return request.infer([colour, geometry])[0], colour
 
-    def _compile(self, wrap: bool, width: int, height: int) -> Any:
-        return compile_module(
-            RangeModel(self._network, wrap),
-            torch.zeros(height, width, 3, dtype=torch.uint8),
-            torch.zeros(1, GEOMETRY_CHANNELS, height // GEOMETRY_STRIDE, width // GEOMETRY_STRIDE),
-        )
+    def _compile(self, wrap: bool, picture: tuple[int, ...], geometry: tuple[int, ...]) -> Any:
+        examples = torch.zeros(picture, dtype=torch.uint8), torch.zeros(geometry)
+        return compile_module(RangeModel(self._network, wrap), *examples)

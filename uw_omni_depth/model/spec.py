@@ -22,29 +22,32 @@ Side = Annotated[int, Field(ge=2 * STRIDE, le=2048, multiple_of=STRIDE)]
 Deviation = Annotated[float, Field(gt=0)]
 
 
-class Architecture(Record):
+class ResNet(Record):
     block: Literal["basic", "bottleneck"]
     stem_width: Width = 64
-    encoder_depths: tuple[Depth, Depth, Depth, Depth]
-    encoder_widths: tuple[Width, Width, Width, Width]
+    depths: tuple[Depth, Depth, Depth, Depth]
+    widths: tuple[Width, Width, Width, Width]
     inner_widths: tuple[Width, Width, Width, Width]  # inside each stage's residual blocks
-    decoder_widths: tuple[Width, Width, Width, Width]
+
+
+class Architecture(Record):
+    encoder: ResNet | Literal["mobilenetv3_large"]
+    attention_blocks: Annotated[int, Field(ge=0, le=12)] = 0
+    # Three end at a quarter of the input's size, and four at half.
+    decoder_widths: Annotated[tuple[Width, ...], Field(min_length=3, max_length=4)]
 
 
 SIZES = {
-    # ResNet-18's first three stages, thinned inside, and a slim fourth that sees wide cheaply.
     "onboard": Architecture(
-        block="basic",
-        encoder_depths=(2, 2, 2, 2),
-        encoder_widths=(64, 128, 256, 192),
-        inner_widths=(32, 64, 160, 128),
-        decoder_widths=(96, 64, 32, 16),
+        encoder="mobilenetv3_large", attention_blocks=2, decoder_widths=(112, 64, 32)
     ),
     "resnet50": Architecture(
-        block="bottleneck",
-        encoder_depths=(3, 4, 6, 3),
-        encoder_widths=(256, 512, 1024, 2048),
-        inner_widths=(64, 128, 256, 512),
+        encoder=ResNet(
+            block="bottleneck",
+            depths=(3, 4, 6, 3),
+            widths=(256, 512, 1024, 2048),
+            inner_widths=(64, 128, 256, 512),
+        ),
         decoder_widths=(512, 256, 128, 64),
     ),
 }
@@ -55,6 +58,7 @@ class Preprocessing(Record):
 
     mean: tuple[float, float, float] = (0.485, 0.456, 0.406)  # ImageNet's
     std: tuple[Deviation, Deviation, Deviation] = (0.229, 0.224, 0.225)
+    levelled: bool = False  # each picture's own mean and deviation take their place
     panorama_height: Side = 256
     pinhole_pixels: Annotated[int, Field(ge=(2 * STRIDE) ** 2, le=2048**2)] = 256 * 192
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from safetensors.torch import load_file, save_file
 
+from uw_omni_depth.model import format_1
 from uw_omni_depth.model.fcrn import SphericalFcrn
 from uw_omni_depth.model.weights import Weights, metadata, unusable
 
@@ -11,7 +12,7 @@ from uw_omni_depth.model.weights import Weights, metadata, unusable
 def save_network(network: SphericalFcrn, path: Path) -> None:
     # Kernels are nearly all of the bytes. Statistics stay whole: a variance can be tiny.
     tensors = {
-        name: (tensor.half() if tensor.ndim == 4 else tensor).cpu().contiguous()
+        name: (tensor.half() if tensor.ndim > 1 else tensor).cpu().contiguous()
         for name, tensor in network.state_dict().items()
     }
     save_file(tensors, path, metadata(network.spec))
@@ -21,6 +22,11 @@ def load_network(weights: Weights) -> SphericalFcrn:
     """The network in evaluation mode. Every tensor must be there, finite and of its shape."""
     network = SphericalFcrn(weights.spec)
     tensors = load_file(weights.path)
+    if weights.version == 1:
+        try:
+            tensors = format_1.migrate_tensors(tensors)
+        except (KeyError, RuntimeError) as error:
+            raise unusable(weights.path, f"the tensor {error} does not fit its format") from error
     expected = {(name, tensor.shape) for name, tensor in network.state_dict().items()}
     if odd := expected ^ {(name, tensor.shape) for name, tensor in tensors.items()}:
         raise unusable(weights.path, f"the tensor {min(odd)[0]} does not fit its architecture")

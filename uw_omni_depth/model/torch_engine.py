@@ -32,20 +32,22 @@ class TorchEngine:
 
     @torch.no_grad()
     def __call__(
-        self, picture: Picture, projection: Projection, size: tuple[int, int]
+        self, picture: Picture, projection: Projection, size: tuple[int, int], scale: int = 1
     ) -> tuple[Floats, Picture]:
-        staging, run = self._prepared(picture.shape, projection, size)
+        staging, run = self._prepared(picture.shape, projection, size, scale)
         np.copyto(staging.numpy(), picture)
-        ranges, colour = run()
-        return ranges.cpu().numpy(), colour.cpu().numpy()
+        maps, colour = run()
+        return maps.cpu().numpy(), colour.cpu().numpy()
 
     def _prepare(
-        self, shape: tuple[int, ...], projection: Projection, size: tuple[int, int]
+        self, shape: tuple[int, ...], projection: Projection, size: tuple[int, int], scale: int
     ) -> tuple[Tensor, Callable[[], Outputs]]:
         on_gpu = self._device.type == "cuda"
         staging = torch.zeros(shape, dtype=torch.uint8, pin_memory=on_gpu)
         picture = torch.zeros_like(staging, device=self._device)
-        geometry = torch.tensor(geometry_channels(projection, *size)[None])
+        geometry = torch.tensor(
+            geometry_channels(projection, size[0] // scale, size[1] // scale)[None]
+        )
         geometry = geometry.to(self._device, self._dtype)
         model = RangeModel(self._network, projection.wraps)
 

@@ -1,17 +1,18 @@
 """The weights file: one safetensors file that says what network it holds and how to feed it."""
 
 import hashlib
+import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
 
 from uw_omni_depth.errors import InputError
+from uw_omni_depth.model import format_1
 from uw_omni_depth.model.spec import ModelSpec
 
 FORMAT = "uw_omni_depth.weights"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SHIPPED = Path(__file__).parent / "onboard.safetensors"
 LARGEST_FILE = 2 * 1024**3
 
@@ -21,14 +22,15 @@ class Weights:
     """A weights file whose header has been checked. Opening one does not import torch."""
 
     path: Path
+    version: int
     spec: ModelSpec
     sha256: str
 
     @classmethod
     def open(cls, path: Path = SHIPPED) -> "Weights":
         try:
-            return cls(path, _read_spec(path), hashlib.sha256(path.read_bytes()).hexdigest())
-        except (OSError, SafetensorError, ValidationError, InputError) as error:
+            return cls(path, *_read_header(path), hashlib.sha256(path.read_bytes()).hexdigest())
+        except (OSError, SafetensorError, ValueError, InputError) as error:
             raise unusable(path, str(error)) from error
 
     @classmethod
@@ -48,7 +50,7 @@ def unusable(path: Path, cause: str) -> InputError:
     )
 
 
-def _read_spec(path: Path) -> ModelSpec:
+def _read_header(path: Path) -> tuple[int, ModelSpec]:
     if not path.is_file():
         raise InputError("there is no such file")
     if path.stat().st_size > LARGEST_FILE:
@@ -57,6 +59,13 @@ def _read_spec(path: Path) -> ModelSpec:
         header = stored.metadata() or {}
     if header.get("format") != FORMAT:
         raise InputError("it holds some other program's tensors")
-    if (version := header.get("format_version")) != str(FORMAT_VERSION):
-        raise InputError(f"its format version is {version} and this release reads {FORMAT_VERSION}")
-    return ModelSpec.model_validate_json(header.get("spec", ""))
+    if (version := header.get("format_version")) not in ("1", str(FORMAT_VERSION)):
+        raise InputError(
+            f"its format version is {version} and this release reads 1 to {FORMAT_VERSION}"
+        )
+    spec = json.loads(header.get("spec", ""))
+    try:
+        spec = format_1.migrate_spec(spec) if version == "1" else spec
+    except (KeyError, TypeError, AttributeError) as error:
+        raise InputError("it does not describe its architecture") from error
+    return int(version), ModelSpec.model_validate(spec)

@@ -33,6 +33,8 @@ class FileWriter:
                 return ply_bytes(depth.points(self._cloud))
             case "color":
                 return png_bytes(depth.colour)
+            case "confidence":
+                return npy_bytes(depth.confidence)
             case "preview":
                 return jpeg_bytes(preview(depth))
         raise KeyError(output)

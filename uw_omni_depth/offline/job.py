@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from uw_omni_depth.depth.estimator import Depth, DepthEstimator
+from uw_omni_depth.depth.estimator import BLIND_CAUSES, BLIND_SHARE, Depth, DepthEstimator
 from uw_omni_depth.depth.mounting import SIDEWAYS, MountingCheck
 from uw_omni_depth.errors import CutOff, InputError
 from uw_omni_depth.io.frame import Entry, Recording
@@ -27,6 +27,7 @@ from uw_omni_depth.settings import Settings, to_parameters
 
 MOST_CAUSES_PRINTED = 20
 SMALLER = "--rate, --start, --end and --outputs make the results smaller"
+BLIND = f"Some frames are unknown over more than {BLIND_SHARE:.0%} of the view: {BLIND_CAUSES}"
 Result = tuple[Entry, Depth]
 
 
@@ -90,9 +91,14 @@ class Job:
                     if report.skip(entry, str(error)) and len(report.skipped) < MOST_CAUSES_PRINTED:
                         say(f"skipped {entry.name}: {error}")
                     continue
-                if depth.projection.wraps and mounting.newly_sideways(depth.colour):
-                    report.warnings.append(SIDEWAYS)
-                    say(f"warning: {SIDEWAYS}")
+                sideways = depth.projection.wraps and mounting.newly_sideways(depth.colour)
+                for warning, due in (
+                    (SIDEWAYS, sideways),
+                    (BLIND, depth.blind_share > BLIND_SHARE),
+                ):
+                    if due and warning not in report.warnings:
+                        report.warnings.append(warning)
+                        say(f"warning: {warning}")
                 yield entry, depth
         except CutOff as error:
             report.cut_off = str(error)

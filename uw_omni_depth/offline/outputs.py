@@ -13,6 +13,7 @@ OUTPUTS = {
     "range": Output("depth/image", ".range.npy", 4),
     "points": Output("depth/points", ".ply", 11),
     "color": Output("depth/color", ".depth_color.png", 3),
+    "confidence": Output("depth/confidence", ".confidence.npy", 4),
     "preview": Output("depth/preview/compressed", ".preview.jpg", 0.4),
 }
 DEFAULT_OUTPUTS = {"files": ("range", "points", "preview"), "bag": tuple(OUTPUTS)}

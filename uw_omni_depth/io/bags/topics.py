@@ -12,7 +12,7 @@ DRIVER_TOPICS = (
     "/dual_fisheye/image/compressed",
     "/dual_fisheye/image",
 )
-OUR_OUTPUTS = ("/depth/image", "/depth/color", "/depth/preview/compressed")
+OUR_OUTPUTS = ("/depth/image", "/depth/color", "/depth/confidence", "/depth/preview/compressed")
 
 
 def choose_topic(

@@ -1,0 +1,158 @@
+"""The model card's figures that `uw-omni-depth evaluate` does not give, through the CPU engine.
+
+    python -m benchmarks.accuracy [--measured DIR] [--photos DIR] [--panoramas DIR] [--weights FILE]
+
+--measured and --panoramas are data sets as `evaluate` reads them. --photos is the training folder,
+of which only the held-out part is scored. Near walls are rendered on the spot.
+"""
+
+import argparse
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from training.examples import under_random_water
+from training.photos import WATER, hold_out, load_photos
+from training.reef.renderer import Renderer
+from training.reef.scene import Reef
+from training.reef.vehicle import approach, attitude, random_position
+from training.seeds import Stream, generator
+from training.teachers.labels import usual_lens
+from uw_omni_depth.arrays import Floats, Picture
+from uw_omni_depth.depth.estimator import DepthEstimator
+from uw_omni_depth.evaluation.comparison import enlarged
+from uw_omni_depth.evaluation.dataset import read_dataset
+from uw_omni_depth.evaluation.metrics import scaled_ratios, score
+from uw_omni_depth.geometry.projections import Equirectangular, Projection, pixel_weights
+from uw_omni_depth.geometry.rotations import levelled
+from uw_omni_depth.geometry.statistics import weighted_median
+from uw_omni_depth.settings import Camera, Cloud, Settings
+
+TILTS = (0, 10, 15, 20, 25)  # degrees, each about an axis of its own
+WALL_SCENES, WALL_VIEWS = 16, 6
+Frame = tuple[Picture, Projection, Floats]
+
+
+def frames_of(folder: Path) -> list[Frame]:
+    return [frame.read(Camera(), (1024, 512)) for frame in read_dataset(folder)]
+
+
+def tilted(frames: list[Frame]) -> Iterator[Frame]:
+    rng = np.random.default_rng(0)
+    for picture, projection, truth in frames:
+        for tilt in TILTS:
+            axis = rng.uniform(0, 2 * np.pi)
+            angles = tilt * np.cos(axis), tilt * np.sin(axis)
+            yield (
+                levelled(picture, *angles),
+                projection,
+                levelled(truth, *angles, cv2.INTER_NEAREST),
+            )
+
+
+def range_and_confidence(estimator: DepthEstimator, frames: list[Frame]) -> str:
+    rows = []
+    for picture, projection, truth in frames:
+        depth = estimator(picture, projection)
+        ranges, confidence = (enlarged(x, truth.shape) for x in (depth.range, depth.confidence))
+        weights, known = pixel_weights(projection, *truth.shape[::-1]), np.isfinite(truth)
+        found, ratio = score(ranges, truth, weights), scaled_ratios(ranges, truth, weights)
+        confidence, weights = confidence[known], weights[known]
+        surer = weights * (confidence >= weighted_median(confidence, weights))
+        rows.append(
+            [
+                *(found.abs_rel, found.delta1, found.no_range),
+                np.average(np.abs(ratio - 1), weights=surer),
+                np.average(confidence, weights=weights),
+                np.average(confidence < Cloud().min_confidence, weights=weights),
+            ]
+        )
+    abs_rel, delta1, no_range, surer_half, confident, dropped = np.mean(rows, axis=0)
+    return (
+        f"AbsRel {abs_rel:.3f}, δ1 {delta1:.3f}, no range {no_range:.2%}; the more confident half "
+        f"{surer_half:.3f} ({surer_half / abs_rel:.2f} of the whole); mean confidence "
+        f"{confident:.2f}, too low for the cloud {dropped:.2%}"
+    )
+
+
+def open_water(estimator: DepthEstimator, folder: Path) -> str:
+    photos, counts = hold_out(load_photos(folder))[1], np.zeros(4)
+    for photo in photos:
+        ranges = enlarged(estimator(photo.picture, usual_lens(photo)).range, photo.classes.shape)
+        counts += np.bincount(
+            (np.isinf(ranges) + 2 * (photo.classes == WATER)).ravel(), minlength=4
+        )
+    solid, lost, missed, water = counts
+    return (
+        f"IoU {water / (water + lost + missed):.3f} on {len(photos)} photos; "
+        f"{lost / (solid + lost):.1%} of solid pixels called water"
+    )
+
+
+def near_walls(estimator: DepthEstimator) -> str:
+    """Panoramas beside quays, hulls and rock, under training's whole range of water and cameras."""
+    shares, weights, number = [], pixel_weights(Equirectangular(), 512, 256), 0
+    for _ in range(WALL_SCENES):
+        while not (
+            reef := Reef(rng := generator(0, Stream.BENCHMARK, number := number + 1), detail=0.2)
+        ).walled:
+            pass
+        renderer = Renderer(reef, rng)
+        for _ in range(WALL_VIEWS):
+            if aim := approach(renderer, rng, random_position(renderer, rng, 4)):
+                lean = attitude(rng.uniform(0, 360), *rng.normal(size=2) * 10)
+                view = renderer.view(Equirectangular(), (640, 320), aim[0], lean)
+                example = under_random_water(view, rng).resized((512, 256))
+                near = weights * (enlarged(view.range, weights.shape) <= 1)
+                ranges = estimator(example.picture, Equirectangular()).range
+                shares.append([(near * x).sum() for x in (np.isinf(ranges), np.isnan(ranges), 1)])
+    water, unknown, whole = np.sum(shares, axis=0)
+    return f"{water / whole:.2%} open water, {unknown / whole:.2%} unknown; {len(shares)} views"
+
+
+def blinded(estimator: DepthEstimator, frames: list[Frame]) -> str:
+    """Half of each picture, spoilt in ways that share no code with training's."""
+    causes: dict[str, Callable[[Floats], Floats]] = {
+        "dark": lambda x: x * 0.02 + 3,
+        "glare": lambda x: x * 0.05 + 235,
+        "silt": lambda x: x * 0.04 + (125, 120, 90),
+        "water-coloured silt": lambda x: x * 0.04 + 0.96 * x.mean((0, 1)),
+        "fog": lambda x: 0.5 * cv2.GaussianBlur(x, (0, 0), len(x) / 20) + 90,
+    }
+    lines, rng = [], np.random.default_rng(0)
+    for name, spoil in causes.items():
+        shares = []
+        for picture, projection, _ in frames:
+            spoilt, half = picture.astype(np.float32), picture.shape[1] // 2
+            spoilt[:, :half] = (spoil(spoilt) + rng.normal(0, 1.5, spoilt.shape))[:, :half]
+            ranges = estimator(np.clip(spoilt, 0, 255).astype(np.uint8), projection).range
+            ranges = ranges[:, : ranges.shape[1] // 2]
+            shares.append([np.isnan(ranges).mean(), np.isinf(ranges).mean()])
+        lines.append("\n  {}: {:.1%} unknown, {:.1%} open water".format(name, *np.mean(shares, 0)))
+    return "".join(lines)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("--measured", "--photos", "--panoramas"):
+        parser.add_argument(name, type=Path, metavar="DIR")
+    parser.add_argument("--weights", default="")
+    arguments = parser.parse_args()
+    estimator = DepthEstimator(Settings(weights=arguments.weights, device="cpu"))
+    if arguments.measured:
+        frames = frames_of(arguments.measured)
+        print("Measured:", range_and_confidence(estimator, frames))
+        print("Measured, half blinded:", blinded(estimator, frames))
+    if arguments.panoramas:
+        frames = frames_of(arguments.panoramas)
+        print("Tilted panoramas:", range_and_confidence(estimator, list(tilted(frames))))
+        print("Panoramas, half blinded:", blinded(estimator, frames))
+    if arguments.photos:
+        print("Open water:", open_water(estimator, arguments.photos))
+    print("Walls within a metre:", near_walls(estimator))
+
+
+if __name__ == "__main__":
+    main()

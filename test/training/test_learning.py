@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+import torch
+
+from test.model.test_fcrn import random_network
+from training.blinding import blinded, with_darkness_marked
+from training.examples import Example
+from training.muon import orthogonalised
+from training.pretrained import _mobilenet_names, start_encoder
+from uw_omni_depth.errors import InputError
+from uw_omni_depth.geometry.projections import Equirectangular
+
+
+def test_muon_steps_alike_in_every_direction():
+    torch.manual_seed(0)
+    left, right = torch.linalg.qr(torch.randn(16, 16))[0], torch.linalg.qr(torch.randn(48, 16))[0]
+    step = left.T @ orthogonalised(left * torch.logspace(0, -2, 16) @ right.T) @ right
+    assert 0.6 < step.diagonal().min() < step.diagonal().max() < 1.25
+    assert (step - step.diagonal().diag()).abs().max() < 0.02
+
+
+def test_rescaling_a_pretrained_encoder_changes_only_the_size_of_its_outputs():
+    theirs, ours = random_network("onboard"), random_network("onboard")
+    timm = {
+        f"{name}.{key}": value.clone()
+        for layer, name in _mobilenet_names(theirs)
+        for key, value in theirs.get_submodule(layer).state_dict().items()
+    }
+    start_encoder(ours, timm)
+    x = y = torch.rand(1, 3, 64, 64)
+    for one, other in zip([ours.stem, *ours.stages], [theirs.stem, *theirs.stages], strict=True):
+        x, y = one(x, False), other(y, False)
+        torch.testing.assert_close(x / x.norm(), y / y.norm(), atol=1e-5, rtol=1e-3)
+    with pytest.raises(InputError, match="does not fit"):
+        start_encoder(random_network("resnet50"), timm)
+
+
+@pytest.fixture
+def example(scene):
+    water = np.isinf(scene.truth).astype(np.float32)
+    log_range = np.log(np.where(water, np.nan, scene.truth))
+    return Example(scene.picture, Equirectangular(), log_range, water).resized((256, 128))
+
+
+def test_what_is_blinded_has_no_range_and_is_never_water(example):
+    results = [blinded(example, np.random.default_rng(seed)) for seed in range(30)]
+    assert sum((result.blind == 1).any() for result in results) > 20
+    for result in results:
+        assert np.isnan(result.log_range[result.blind != 0]).all()
+        assert not (result.water[result.blind != 0] == 1).any()
+        np.testing.assert_array_equal(result.water == 0, example.water == 0)
+
+
+def test_a_dark_void_is_blind_before_dark_rock_is(example):
+    dark = Example(np.full_like(example.picture, 10), *list(vars(example).values())[1:])
+    np.testing.assert_array_equal(with_darkness_marked(dark).blind, example.water)

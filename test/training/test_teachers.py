@@ -1,0 +1,115 @@
+import cv2
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from transformers import (
+    DepthAnythingConfig,
+    DepthAnythingForDepthEstimation,
+    Dinov2Config,
+    DPTImageProcessor,
+    pipeline,
+)
+
+from test.training.conftest import TINY_DINO
+from training.photos import FISH, REEF, UNMASKED, WATER, Photo, hold_out
+from training.teachers.choice import open_teacher
+from training.teachers.hub import from_inverse
+from training.teachers.labels import labelled
+from training.teachers.panoramas import label_panorama
+from uw_omni_depth.errors import InputError
+from uw_omni_depth.geometry.projections import Equirectangular, Pinhole, pixel_rays
+from uw_omni_depth.model.weights import SHIPPED, Weights
+
+CPU = torch.device("cpu")
+
+
+def depth_anything(folder, kind):
+    layers = {"out_indices": [1, 2, 3, 4], "reshape_hidden_states": False}
+    config = DepthAnythingConfig(
+        backbone_config=Dinov2Config(**TINY_DINO, **layers),
+        reassemble_hidden_size=16,
+        neck_hidden_sizes=[4] * 4,
+        fusion_hidden_size=8,
+        head_hidden_size=4,
+        depth_estimation_type=kind,
+        initializer_range=0.2,
+    )
+    torch.manual_seed(0)
+    model = DepthAnythingForDepthEstimation(config)
+    model.head.conv3.bias.data += 1
+    model.save_pretrained(folder)
+    DPTImageProcessor(size={"height": 56, "width": 70}).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.mark.parametrize(("kind", "sign"), [("relative", -1), ("metric", 1)])
+def test_a_hugging_face_model_teaches_range_along_the_ray(tmp_path, scene, kind, sign):
+    name, camera = depth_anything(tmp_path, kind), Pinhole.from_hfov(90, 4 / 3)
+    picture, truth = scene.photograph(camera, (256, 192))
+    log_range, water = open_teacher(name, Weights.open(), CPU).label(picture, camera)
+    assert ((water > 0) == np.isinf(truth)).mean() > 0.85
+    raw = pipeline("depth-estimation", name)(Image.fromarray(picture))["predicted_depth"].numpy()
+    depth, known = np.exp(log_range) * pixel_rays(camera, 256, 192)[..., 2], np.isfinite(log_range)
+    assert np.corrcoef(depth[known] ** sign, raw[known])[0, 1] > 0.999
+
+
+def test_inverse_depth_loses_its_offset():
+    depth = np.random.default_rng(0).uniform(1, 6, (40, 50))
+    solid = np.ones(depth.shape, bool)
+    assert from_inverse(7 / depth + 3, 2 * depth, solid) == pytest.approx(2 * depth, rel=1e-4)
+    assert np.isnan(from_inverse(0 * depth, depth, solid)).all()
+    assert np.isnan(from_inverse(1 / depth, depth, ~solid)).all()
+
+
+def test_what_is_no_teacher_is_named(tmp_path, backbone):
+    for name, cause in (
+        (backbone, "knows no depth"),
+        (str(SHIPPED), "not the teacher"),
+        (__file__, "cannot read the teacher"),
+        (str(tmp_path), "cannot load the teacher"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            open_teacher(name, Weights.open(), CPU)
+
+
+def test_views_of_any_scale_join_into_one_panorama():
+    """This teacher reads log range off the red channel, with a new offset each time."""
+    rng, rays = np.random.default_rng(0), pixel_rays(Equirectangular(), 256, 128)
+    smooth, fine = rays @ (0.3, -0.3, 0.2), 0.12 * np.sin(25 * rays[..., 0])
+    picture = np.dstack([(128 + 150 * (smooth + fine)).astype(np.uint8)] * 3)
+
+    class Reader:
+        def label(self, view, camera):
+            return np.float32([view[..., 0] / 150 + rng.normal(), np.full(view.shape[:2], -5)])
+
+    guess = np.float32([smooth, np.full_like(smooth, -5)])
+    log_range, water = label_panorama(Reader(), cv2.resize(picture, (512, 256)), guess)
+    assert np.abs(log_range - smooth - fine).mean() < 0.3 * np.abs(fine).mean()
+    assert (water < 0).all()
+
+
+def test_masks_sharpen_outlines_and_yield_to_a_teacher_that_sees_seabed():
+    classes = np.full((96, 128), REEF, np.uint8)
+    classes[:30], classes[45:80, 40:90] = WATER, FISH
+    step = np.float32(classes != FISH)
+    logit = np.float32(np.where(np.arange(96) < 20, 5, -5)[:, None] * np.ones(128))
+    answer, picture = (
+        np.stack([cv2.GaussianBlur(step, (0, 0), 2.5), logit]),
+        np.zeros((96, 128, 3), np.uint8),
+    )
+    example = labelled(Photo(picture, classes), answer)
+    assert np.abs(example.log_range - step)[30:].max() < 0.05
+    assert (example.water[:20] == 1).all()
+    assert np.isnan(example.water[20:30]).all()
+    assert (example.water[30:] == 0).all()
+    unmasked = labelled(Photo(picture, np.full_like(classes, UNMASKED)), answer)
+    np.testing.assert_array_equal(unmasked.water, logit > 0)
+
+
+def test_frames_of_one_dive_are_held_out_together():
+    rng = np.random.default_rng(0)
+    dives = [rng.integers(256, size=(4, 4, 3), dtype=np.uint8) for _ in range(20)]
+    photos = [Photo(dives[n % 20][::-1], np.full((4, 4), n % 20, np.uint8)) for n in range(160)]
+    trained, held = ({int(photo.classes[0, 0]) for photo in part} for part in hold_out(photos))
+    assert (len(trained), len(held), trained & held) == (18, 2, set())

@@ -1,0 +1,26 @@
+# The recipe of `adapt`. The size and the preprocessing are those of the weights that it starts from.
+seed: 1
+
+rendering:                          # rehearsed beside your frames, so that the rest is not forgotten
+  scenes: 40
+  validation_scenes: 8
+  detail: 1.0
+  panoramas_per_scene: 9
+  pinholes_per_scene: 9
+  panorama_size: [640, 320]
+  pinhole_size: [320, 240]
+
+teaching:
+  model: depth-anything/Depth-Anything-V2-Small-hf
+
+learning:
+  steps: 400
+  batches:                          # sparse sets add one of kind `measured`
+    - {kind: footage, size: 2}
+    - {kind: panoramas, size: 2}
+    - {kind: pinholes, size: 3, weight: 0.7}
+  learning_rate: 0.0005
+  encoder_rate_share: 0.3
+  frozen_stages: 2
+  weight_decay: 0
+  checkpoint_every: 100

@@ -1,0 +1,99 @@
+"""From a teacher's answers to examples."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+import cv2
+import numpy as np
+import torch
+from safetensors.numpy import load_file, save_file
+from tqdm import tqdm
+
+from training.batches import picture_tensor
+from training.examples import Example
+from training.photos import DIVER, FISH, ROBOT, WATER, Photo
+from uw_omni_depth.arrays import Floats, Mask, Picture
+from uw_omni_depth.geometry.projections import Pinhole, Projection
+from uw_omni_depth.geometry.resizing import resize
+from uw_omni_depth.model.fcrn import SphericalFcrn
+from uw_omni_depth.model.spec import geometry_channels
+
+USUAL_LENS = 65  # degrees across a photo
+SURE = 1.0  # of a logit
+T = TypeVar("T")
+
+
+class Teacher(Protocol):
+    def label(self, picture: Picture, camera: Pinhole) -> Floats:
+        """Log range up to an offset, and the logit of open water, as (2, h, w) of any size."""
+
+
+@torch.no_grad()
+def own_answer(network: SphericalFcrn, picture: Picture, projection: Projection) -> Floats:
+    """What the network says in a teacher's place."""
+    size = network.spec.preprocessing.input_size(projection, picture.shape[1] / len(picture))
+    pictures = picture_tensor([resize(picture, size)], network.mean.device)
+    geometry = pictures.new_tensor(geometry_channels(projection, *size))[None]
+    return network(pictures, geometry, projection.wraps)[0, :2].cpu().numpy()
+
+
+def cached_answers(
+    answer: Callable[[T], Floats], questions: list[T], pool: Executor, cache: Path
+) -> Iterator[Floats]:
+    if not cache.exists():
+        answers = tqdm(pool.map(answer, questions), "label", len(questions))
+        unfinished = cache.with_suffix(".unfinished")
+        save_file({str(n): a.astype(np.float16, "C") for n, a in enumerate(answers)}, unfinished)
+        unfinished.rename(cache)
+    stored = load_file(cache)
+    return (stored[str(number)].astype(np.float32) for number in range(len(questions)))
+
+
+def label_photos(
+    photos: list[Photo], teacher: Teacher, pool: Executor, cache: Path
+) -> list[Example]:
+    """`photos` with model-labelled range."""
+    answers = cached_answers(lambda p: teacher.label(p.picture, usual_lens(p)), photos, pool, cache)
+    return list(map(labelled, photos, answers))
+
+
+def labelled(photo: Photo, answer: Floats) -> Example:
+    log_range, water_logit = (cv2.resize(layer, photo.classes.shape[::-1]) for layer in answer)
+    if not photo.has_mask:
+        return believed(Example(photo.picture, usual_lens(photo), log_range, water_logit))
+    water = photo.classes == WATER
+    # The masks call hazy seabed, and whatever else has no class, water.
+    disputed = water & (water_logit < -SURE)
+    solid, swimmers = ~water | disputed, np.isin(photo.classes, (DIVER, ROBOT, FISH))
+    for region in (swimmers, solid & ~swimmers):
+        log_range = _sharpened(log_range, region)
+    nan = np.float32(np.nan)
+    return Example(
+        photo.picture,
+        usual_lens(photo),
+        np.where(solid, log_range, nan),
+        np.where(disputed, nan, water),
+    )
+
+
+def believed(answer: Example) -> Example:
+    """`answer`, whose `water` is a logit, with only what it is sure of."""
+    nan, logit = np.float32(np.nan), answer.water
+    water = np.where(np.abs(logit) > SURE, logit > 0, nan)
+    return Example(
+        answer.picture, answer.projection, np.where(logit < 0, answer.log_range, nan), water
+    )
+
+
+def _sharpened(log_range: Floats, region: Mask) -> Floats:
+    """The teacher blurs across outlines that the masks know, so a rim takes its inside's range."""
+    core = cv2.erode(region.view(np.uint8), np.ones((11, 11), np.uint8)).astype(np.float32)
+    total, weight = (cv2.GaussianBlur(layer, (0, 0), 4) for layer in (log_range * core, core))
+    rim = region & (core == 0) & (weight > 0.01)
+    return np.where(rim, total / np.maximum(weight, 0.01), log_range)
+
+
+def usual_lens(photo: Photo) -> Pinhole:
+    return Pinhole.from_hfov(USUAL_LENS, photo.classes.shape[1] / len(photo.classes))
