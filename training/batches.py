@@ -6,10 +6,11 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from numpy.random import Generator
 from torch import Tensor
 
-from training.blinding import blinded, with_darkness_marked
+from training.blinding import blinded, shadowed, with_darkness_marked
 from training.examples import Example, Size, submerged
 from training.hard_cases import with_hard_cases
 from training.photos import Cutout
@@ -23,7 +24,8 @@ from uw_omni_depth.model.spec import GEOMETRY_STRIDE, STRIDE, Preprocessing, geo
 PINHOLE_ASPECTS = (4 / 3, 16 / 9)
 # Water costs as much to draw as to learn from, so each is seen a few times, among the recent ones.
 REUSE, RECENT = 2.5, 200
-BLINDED, HAZED = 0.12, 0.4  # shares of the examples, and of the photos
+MODEL_LABELLED = ("photos", "footage")
+BLINDED, SHADOWED, HAZED = 0.12, 0.1, 0.4  # shares of the examples, and of the photos
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Truth:
     blind: Tensor
     weights: Tensor  # each pixel's relative solid angle
     range_trust: float = 1.0
+    exact: bool = True  # or else model-labelled
 
     @classmethod
     def of(cls, examples: list[Example], device: torch.device) -> "Truth":
@@ -48,7 +51,13 @@ class Truth:
     def thinned(self) -> "Truth":
         maps = self.log_range, self.water, self.blind, self.weights
         log_range, water, blind, weights = (layer[:, ::2, ::2].contiguous() for layer in maps)
-        return Truth(log_range, water, blind, weights, self.range_trust)
+        return replace(self, log_range=log_range, water=water, blind=blind, weights=weights)
+
+    def with_rims(self) -> "Truth":
+        """Water takes the range of what it borders on. Left free, it would bend the outlines."""
+        nearest = -F.max_pool2d(-self.log_range.nan_to_num(1e3), 5, 1, 2)
+        rim = (self.water == 1) & (nearest < 1e3)
+        return replace(self, log_range=torch.where(rim, nearest, self.log_range))
 
 
 @dataclass(frozen=True)
@@ -99,8 +108,10 @@ class BatchSource:
             examples = [scene.reframed(rng, size).retouched(rng, strength=0.6) for scene in scenes]
         if plan.kind == "panoramas":
             examples = [with_hard_cases(example, self.cutouts, rng) for example in examples]
+        examples = [shadowed(e, rng) if rng.random() < SHADOWED else e for e in examples]
         examples = [blinded(e, rng) if rng.random() < BLINDED else e for e in examples]
         batch = Batch.of([with_darkness_marked(example) for example in examples], self.device)
+        batch = replace(batch, truth=replace(batch.truth, exact=plan.kind not in MODEL_LABELLED))
         disguised = plan.kind == "photos" and rng.random() < 0.25
         return self._as_part_of_panorama(batch, rng) if disguised else batch
 

@@ -26,6 +26,13 @@ def blinded(example: Example, rng: Generator) -> Example:
     return _marked(example, cover > HIDDEN, cover > SEEN_THROUGH)
 
 
+def shadowed(example: Example, rng: Generator) -> Example:
+    """Deep shade on the solid things, in which they can still be made out."""
+    solid = cv2.blur((example.water == 0).astype(np.float32), (5, 5))
+    light = 1 - rng.uniform(0.55, 0.88) * _cover(example, rng) * solid
+    return replace(example, picture=cv2.convertScaleAbs(example.picture * light[..., None]))
+
+
 def with_darkness_marked(example: Example) -> Example:
     level = cv2.blur(np.maximum.reduce(cv2.split(example.picture)), (9, 9))
     if level.min() >= DARK_WATER[1]:
@@ -82,7 +89,7 @@ def _cover(example: Example, rng: Generator) -> Floats:
 
 
 def _darkness(picture: Floats, rng: Generator) -> Floats:
-    return picture * rng.uniform(0, 0.025) + rng.uniform(0, 10) + _grain(picture, rng, 5)
+    return picture * rng.uniform(0, 0.025) + rng.uniform(0, 8) + _grain(picture, rng, 5)
 
 
 def _glare(picture: Floats, rng: Generator) -> Floats:

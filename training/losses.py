@@ -44,7 +44,8 @@ def trust_loss(output: Tensor, truth: Truth) -> Tensor:
     spread = output[:, head.SPREAD]
     surprise = (error - _median(error, weights)).abs() / spread + (spread / LEAST_SPREAD).log()
     blind_loss = _mean(blind, truth.weights * truth.blind.isfinite())
-    return (BLIND * blind_loss + SPREAD * _mean(surprise, weights)).mean()
+    # Labels that it has learnt by heart would make it too sure of every real picture.
+    return (BLIND * blind_loss + truth.exact * SPREAD * _mean(surprise, weights)).mean()
 
 
 def hint_loss(imitation: Tensor, hints: list[Floats | None]) -> Tensor:

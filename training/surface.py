@@ -1,5 +1,7 @@
 """The sea's surface seen from below: Snell's window, and the mirror around it."""
 
+from copy import copy
+
 import numpy as np
 from numpy.random import Generator
 
@@ -26,6 +28,12 @@ class Surface:
         self._brightness = log_uniform(rng, 0.5, 4)
         self._glare = log_uniform(rng, 0.3, 20), log_uniform(rng, 10, 300)
         self._mirrored_reef = rng.uniform(0, 0.7)
+
+    def calmed(self) -> "Surface":
+        """Flat under an even sky: a bright, featureless window, which is no glare."""
+        calm = copy(self)
+        calm._steepness, calm._cloudiness, calm._glare = 0.002, -9.0, (0.0, 1.0)
+        return calm
 
     def radiance(self, view: View, rays: Floats, ranges: Floats, deep: Floats) -> Floats:
         """Light (3, N) that leaves the surface along the world's upward `rays` (N, 3).

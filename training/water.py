@@ -78,6 +78,7 @@ class Water:
             tint=np.exp(rng.standard_normal((3, 1, 1), np.float32) * 0.25),
             veiling=log_uniform(rng, 0.7, 1.5),
             lamp_glow=rng.uniform(0, 0.5),
+            surface=self.surface.calmed() if rng.random() < 0.15 else self.surface,
         )
 
     def submerge(self, view: View) -> Submerged:

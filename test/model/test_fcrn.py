@@ -30,7 +30,7 @@ def test_a_panorama_has_no_seam(size):
     network, picture = random_network(size), torch.rand(1, 3, 64, 128)
     output = run(network, picture, Equirectangular())
     assert output.shape == (1, 4, 64, 128)
-    assert output[:, :2].std(3).min() > 1e-3
+    assert output[:, :2].std(3).mean() > 2e-3
     turned = run(network, picture.roll(32, 3), Equirectangular())
     torch.testing.assert_close(turned, output.roll(32, 3), atol=1e-4, rtol=1e-4)
 

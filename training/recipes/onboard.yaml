@@ -21,13 +21,13 @@ teaching:                           # labels the photos with range; null trains 
   tuning_steps: 500
 
 learning:
-  steps: 8000
+  steps: 7200
   batches:
     - {kind: panoramas, size: 2, weight: 0.8}
     - {kind: pinholes, size: 5}
     - {kind: photos, size: 5}
     - {kind: panoramas, size: 2, weight: 0.8}
-  small_share: 0.7                  # of the steps, first, on pictures of about half the pixels
+  small_share: 0.74                 # of the steps, first, on pictures of about half the pixels
   learning_rate: 0.0035             # Muon's
   encoder_rate_share: 0.25          # of learning_rate
   frozen_stages: 1                  # with the stem

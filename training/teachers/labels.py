@@ -21,7 +21,8 @@ from uw_omni_depth.model.fcrn import SphericalFcrn
 from uw_omni_depth.model.spec import geometry_channels
 
 USUAL_LENS = 65  # degrees across a photo
-SURE = 1.0  # of a logit
+SURE, CERTAIN = 1.0, 3.5  # of a logit
+NEAR = 0.4  # of log range, beyond the typical solid
 T = TypeVar("T")
 
 
@@ -64,8 +65,10 @@ def labelled(photo: Photo, answer: Floats) -> Example:
     if not photo.has_mask:
         return believed(Example(photo.picture, usual_lens(photo), log_range, water_logit))
     water = photo.classes == WATER
-    # The masks call hazy seabed, and whatever else has no class, water.
-    disputed = water & (water_logit < -SURE)
+    # The masks call hazy seabed, and whatever else has no class, water. The teacher errs the other
+    # way, so it prevails only where it is certain, or where the mistake would be a near one.
+    near = log_range < (np.median(log_range[~water]) + NEAR if not water.all() else -np.inf)
+    disputed = water & (water_logit < -np.where(near, SURE, CERTAIN))
     solid, swimmers = ~water | disputed, np.isin(photo.classes, (DIVER, ROBOT, FISH))
     for region in (swimmers, solid & ~swimmers):
         log_range = _sharpened(log_range, region)

@@ -15,6 +15,7 @@ BLACK, WHITE = 4, 253
 LEAST_CONTRAST = 2.0
 NOISE = 1.7  # neighbours in pure noise differ by twice the variance, and in a scene by far less
 BLOCK = 8  # pixels; a smaller clipped patch is a shadow or a glint, which its surroundings place
+DOUBT = 1.0  # of the logit of blindness; within it an obstacle stands, and an all-clear does not
 TOLERANCE = math.log(1.25)  # of a range that counts as right
 
 
@@ -38,7 +39,7 @@ class RangeModel(nn.Module):
         output = self.network(pictures, geometry, self.wrap, guides).float()
         log_range, water, blind, spread = output[0].unbind()
         is_water = water > 0
-        unknown = (blind > 0) | self._unreadable(levels, BLOCK * factor)
+        unknown = (blind > torch.where(is_water, -DOUBT, DOUBT)) | self._unreadable(levels, BLOCK * factor)
         ranges = log_range.exp().masked_fill(is_water, torch.inf).masked_fill(unknown, torch.nan)
         near_enough = (1 - (-TOLERANCE / spread).exp()).masked_fill(is_water, 1)  # Laplace's law
         confidence = (-blind).sigmoid() * water.abs().sigmoid() * near_enough
