@@ -59,7 +59,7 @@
       # 1 gives panoramas of 512x256, and 2 of 1024x512.
       upscale: 1
     cloud:
-      # Points with a lower depth/confidence stay out. A high value hides things in mid-water.
+      # Points with a lower depth/confidence stay out, unless they are nearer than the median.
       min_confidence: 0.25
       # Points on a slope seen more nearly edge-on than this hang between a near thing and a far
       # one, and stay out of the cloud. Raise it to keep more distant seabed; 90 keeps all.

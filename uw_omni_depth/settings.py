@@ -175,8 +175,8 @@ class Cloud(Record):
         default=0.25,
         ge=0,
         le=1,
-        description="Points with a lower `depth/confidence` stay out of the cloud. Things in "
-        "mid-water have little, so a high value hides obstacles.",
+        description="Points with a lower `depth/confidence` stay out of the cloud, unless they are "
+        "nearer than the median: an obstacle of doubtful range is still an obstacle.",
     )
 
 

@@ -33,10 +33,8 @@ class Depth:
     blind_share: float  # of what the lenses and the hull leave in view, by solid angle
 
     def points(self, cloud: Cloud = Cloud()) -> Points:  # noqa: B008 (it is immutable)
-        reliable = self.confidence >= cloud.min_confidence
-        return point_cloud(
-            self.range, self.colour, self.projection, cloud.max_incidence_deg, reliable
-        )
+        kept = (self.confidence >= cloud.min_confidence) | (self.range < 1)  # the median
+        return point_cloud(self.range, self.colour, self.projection, cloud.max_incidence_deg, kept)
 
 
 class DepthEstimator:

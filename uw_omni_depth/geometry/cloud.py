@@ -21,12 +21,12 @@ def point_cloud(
     colour: Picture,
     projection: Projection,
     max_incidence_deg: float,
-    reliable: Mask | bool = True,
+    wanted: Mask | bool = True,
 ) -> Points:
-    """One point, in the camera's axes, for each reliable pixel that lies on a surface."""
+    """One point, in the camera's axes, for each wanted pixel that lies on a surface."""
     height, width = ranges.shape
     on_surface = np.isfinite(ranges) & ~flying(ranges, projection, max_incidence_deg)
-    kept = np.flatnonzero(on_surface & reliable)
+    kept = np.flatnonzero(on_surface & wanted)
     rays = pixel_rays(projection, width, height).reshape(-1, 3).take(kept, axis=0)
     return coloured_points(rays, ranges.take(kept), colour.reshape(-1, 3).take(kept, axis=0))
 

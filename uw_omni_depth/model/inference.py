@@ -39,7 +39,9 @@ class RangeModel(nn.Module):
         output = self.network(pictures, geometry, self.wrap, guides).float()
         log_range, water, blind, spread = output[0].unbind()
         is_water = water > 0
-        unknown = (blind > torch.where(is_water, -DOUBT, DOUBT)) | self._unreadable(levels, BLOCK * factor)
+        unknown = (blind > torch.where(is_water, -DOUBT, DOUBT)) | self._unreadable(
+            levels, BLOCK * factor
+        )
         ranges = log_range.exp().masked_fill(is_water, torch.inf).masked_fill(unknown, torch.nan)
         near_enough = (1 - (-TOLERANCE / spread).exp()).masked_fill(is_water, 1)  # Laplace's law
         confidence = (-blind).sigmoid() * water.abs().sigmoid() * near_enough
