@@ -29,6 +29,7 @@ from uw_omni_depth.settings import Resolution, Settings
 
 HELD_OUT, GAP = 0.2, 0.05  # shares of each dive, at its end
 FEWEST_FRAMES = 10
+POINTS_WEIGHT = 5.0  # they are few, and truer than any teacher
 # By how much a score on near obstacles may rise through chance alone.
 NEAR_ERROR_SLACK, NEAR_MISSED_SLACK = 0.005, 0.005
 T = TypeVar("T")
@@ -78,7 +79,7 @@ def adapt(
         [sample_shots(dive, each, estimator) for dive in recordings], "recordings"
     )
     measured, held_measured = split(sets, "sparse sets") if sets else ([], [])
-    recipe = with_batch(recipe, "measured", bool(measured))
+    recipe = with_batch(recipe, "measured", bool(measured), size=2, weight=POINTS_WEIGHT)
     arrays = [s.picture for s in shots + held_shots] + [
         e.log_range for e in measured + held_measured
     ]

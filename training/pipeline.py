@@ -86,7 +86,9 @@ def _teacher(
     return open_teacher(str(taught) if untaught else settings.model, Weights.open(), source.device)
 
 
-def with_batch(recipe: Recipe, kind: BatchKind, have_frames: bool) -> Recipe:
+def with_batch(
+    recipe: Recipe, kind: BatchKind, have_frames: bool, size: int = 1, weight: float = 1
+) -> Recipe:
     """`recipe` with a batch of `kind` if, and only if, there are such frames."""
     batches = recipe.learning.batches
     if any(plan.kind == kind for plan in batches) == have_frames:
@@ -96,7 +98,7 @@ def with_batch(recipe: Recipe, kind: BatchKind, have_frames: bool) -> Recipe:
             f"this recipe has a batch of kind `{kind}`, and the command gave no such frames"
         )
     learning = recipe.learning.model_copy(
-        update={"batches": (*batches, BatchPlan(kind=kind, size=1))}
+        update={"batches": (*batches, BatchPlan(kind=kind, size=size, weight=weight))}
     )
     return recipe.model_copy(update={"learning": learning})
 

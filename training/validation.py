@@ -71,6 +71,7 @@ def held_out_photos(
 
 def mark(network: SphericalFcrn, examples: Sequence[Example], pool: Executor) -> Marks:
     device = network.mean.device
+    has_water = any((example.water == 1).any() for example in examples)  # stereo points have none
 
     @torch.no_grad()
     def measure(example: Example) -> list[float]:
@@ -78,7 +79,11 @@ def mark(network: SphericalFcrn, examples: Sequence[Example], pool: Executor) ->
         picture = torch.tensor(example.picture, device=device)
         ranges = model(picture, Batch.of([example], device).geometry)[0].cpu().numpy()
         truth, called = example.water == 1, np.isinf(ranges) & np.isfinite(example.water)
-        return [*_range_errors(ranges, example), (truth & called).sum(), (truth | called).sum()]
+        return [
+            *_range_errors(ranges, example),
+            (truth & called).sum(),
+            (truth | called).sum() if has_water else 0,
+        ]
 
     *errors, shared, either = (
         np.ma.masked_invalid(list(pool.map(measure, examples))).mean(0).filled(np.nan)

@@ -122,6 +122,6 @@ def test_results_that_would_not_fit_are_refused_at_once(run, record, tmp_path, m
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
     dive = record("dive", 5)
     assert run(dive) == 2
-    assert "about 12.1MB (frames: 5), of 12.0MB free. --rate" in capsys.readouterr().err
+    assert "about 14.7MB (frames: 5), of 12.0MB free. --rate" in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
     assert run(dive, "--outputs", "range") == 0

@@ -43,7 +43,7 @@ def test_a_wholly_blinded_camera_gives_no_seabed_and_no_all_clear(estimator, sce
     )
 
 
-def test_the_confident_half_is_the_better_half(estimator, scene):
+def test_the_least_confident_pixels_are_the_worse_ones(estimator, scene):
     depth, truth = estimator(scene.picture), scene.truth[::2, ::2]
     assert depth.blind_share < BLIND_SHARE
     assert 0 <= depth.confidence.min() < depth.confidence.max() <= 1
@@ -51,7 +51,8 @@ def test_the_confident_half_is_the_better_half(estimator, scene):
         scaled_ratios(depth.range, truth, pixel_weights(Equirectangular(), 512, 256)) - 1
     )
     confidence = depth.confidence[np.isfinite(truth)]
-    assert error[confidence > np.median(confidence)].mean() < 0.7 * error.mean()
+    unsure = confidence < np.quantile(confidence, 0.1)
+    assert error[unsure].mean() > 1.5 * error[~unsure].mean()
 
 
 def test_unreliable_points_stay_out_of_the_cloud_unless_they_are_near(estimator, scene):

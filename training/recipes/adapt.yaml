@@ -14,9 +14,9 @@ teaching:
   model: depth-anything/Depth-Anything-V2-Small-hf
 
 learning:
-  steps: 400
+  steps: 300
   batches:                          # sparse sets add one of kind `measured`
-    - {kind: footage, size: 2}
+    - {kind: footage, size: 1, weight: 0.4}
     - {kind: panoramas, size: 2}
     - {kind: pinholes, size: 3, weight: 0.7}
   learning_rate: 0.0005
