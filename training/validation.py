@@ -21,7 +21,7 @@ from uw_omni_depth.model.spec import Preprocessing
 
 RENDERS = 72  # of each kind, at most
 NEAR = 0.25  # the share of a picture's solid pixels that count as near
-TOO_FAR = 1.25
+TOO_FAR = 1.5  # smaller errors are for AbsRel to count
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Marks:
 
     abs_rel: float
     near_abs_rel: float
-    near_missed: float  # near pixels called open water, or put over a quarter too far
+    near_missed: float  # near pixels called open water, or put half as far again
     no_range: float
     water_iou: float
 
