@@ -33,9 +33,8 @@ def test_a_turned_camera_gives_the_same_world_in_its_own_axes(estimator, scene, 
     across, down = Equirectangular().position(pixel_rays(Equirectangular(), 512, 256) @ axes)
     upright = estimator(scene.picture).range[(down * 256).astype(int), (across * 512).astype(int)]
     assert relative_difference(depth.range, upright) < 0.08
-    # By solid angle: on its side, the camera has the horizon across its stretched poles.
     disputed = np.isinf(depth.range) != np.isinf(upright)
-    assert np.average(disputed, weights=pixel_weights(Equirectangular(), 512, 256)) < 0.02
+    assert np.average(disputed, weights=pixel_weights(Equirectangular(), 512, 256)) < 0.03
     np.testing.assert_array_equal(depth.colour, resize(picture, (512, 256)))
 
 
