@@ -13,6 +13,7 @@ from torch.optim import Optimizer
 from tqdm import tqdm
 
 from training.descent import descend
+from uw_omni_depth.io.frame_files import whole
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +43,6 @@ class Course:
             ]
             done = stretch.stop
             log.info("step %d: loss of each batch %s", done, np.mean(history, axis=0).round(3))
-            unfinished = self.checkpoint.with_suffix(".unfinished")
-            torch.save((done, [part.state_dict() for part in parts]), unfinished)
-            unfinished.replace(self.checkpoint)
+            with whole(self.checkpoint) as unfinished:
+                torch.save((done, [part.state_dict() for part in parts]), unfinished)
             yield done

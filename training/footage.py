@@ -60,7 +60,5 @@ def label_shots(
             for layer in found
         )
         size = network.spec.preprocessing.input_size(shot.projection, width / height)
-        examples.append(
-            believed(Example(shot.picture, shot.projection, log_range, logit)).resized(size)
-        )
+        examples.append(believed(shot.picture, shot.projection, log_range, logit).resized(size))
     return examples

@@ -62,7 +62,7 @@ def network_course(
 
     def loss(step: int, job: int, plan: BatchPlan) -> Tensor:
         batch = source.draw(plan, step, job, small=step < learning.small_share * learning.steps)
-        # Every second pixel teaches as much as all do, for a quarter of the work.
+        # Every second pixel, for a quarter of the work.
         guides, truth = batch.pictures[..., ::2, ::2], batch.truth.thinned().with_rims()
         with mixed_precision(source.device):
             seen = batch.pictures, batch.geometry, batch.wrap

@@ -28,6 +28,7 @@ from uw_omni_depth.arrays import Floats, Picture
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.geometry.projections import Pinhole
 from uw_omni_depth.geometry.resizing import resize
+from uw_omni_depth.io.frame_files import whole
 from uw_omni_depth.model.layers import Conv, upsample
 from uw_omni_depth.model.spec import Preprocessing
 
@@ -87,9 +88,10 @@ class DinoTeacher(nn.Module):
 
     def save(self, path: Path) -> None:
         tensors = {name: tensor.cpu().contiguous() for name, tensor in self.state_dict().items()}
-        unfinished = path.with_suffix(".unfinished")
-        save_file(tensors, unfinished, FORMAT | {"backbone": self.backbone.config.to_json_string()})
-        unfinished.replace(path)
+        with whole(path) as unfinished:
+            save_file(
+                tensors, unfinished, FORMAT | {"backbone": self.backbone.config.to_json_string()}
+            )
 
     def features(self, pictures: list[Picture]) -> Tensor:
         """(B, down, across, width)"""
@@ -101,7 +103,8 @@ class DinoTeacher(nn.Module):
         with mixed_precision(device):
             for number, layer in enumerate(layers, 1):
                 x = layer(x)
-                found += [self.backbone.layernorm(x)] * (number % (len(layers) // LAYERS) == 0)
+                if number % (len(layers) // LAYERS) == 0:
+                    found.append(self.backbone.layernorm(x))
         return torch.cat(found[-LAYERS:], -1)[:, 1:].unflatten(1, TOKENS[::-1])
 
     @torch.no_grad()

@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from training.examples import HINT_CHANNELS, Example
 from training.teachers.dino import DinoTeacher
+from uw_omni_depth.io.frame_files import whole
 
 
 @torch.no_grad()
@@ -24,9 +25,8 @@ def with_hints(
 
     if not cache.exists():
         features = torch.stack(list(tqdm(pool.map(upper_half, photos), "hints", len(photos))))
-        unfinished = cache.with_suffix(".unfinished")
-        save_file({"hints": _principal(features.float()).half()}, unfinished)
-        unfinished.rename(cache)
+        with whole(cache) as unfinished:
+            save_file({"hints": _principal(features.float()).half()}, unfinished)
     hints = load_file(cache)["hints"].float().numpy()
     return [replace(photo, hints=hint) for photo, hint in zip(photos, hints, strict=True)]
 

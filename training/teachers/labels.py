@@ -17,6 +17,7 @@ from training.photos import DIVER, FISH, ROBOT, WATER, Photo
 from uw_omni_depth.arrays import Floats, Mask, Picture
 from uw_omni_depth.geometry.projections import Pinhole, Projection
 from uw_omni_depth.geometry.resizing import resize
+from uw_omni_depth.io.frame_files import whole
 from uw_omni_depth.model.fcrn import SphericalFcrn
 from uw_omni_depth.model.spec import geometry_channels
 
@@ -45,9 +46,10 @@ def cached_answers(
 ) -> Iterator[Floats]:
     if not cache.exists():
         answers = tqdm(pool.map(answer, questions), "label", len(questions))
-        unfinished = cache.with_suffix(".unfinished")
-        save_file({str(n): a.astype(np.float16, "C") for n, a in enumerate(answers)}, unfinished)
-        unfinished.rename(cache)
+        with whole(cache) as unfinished:
+            save_file(
+                {str(n): a.astype(np.float16, "C") for n, a in enumerate(answers)}, unfinished
+            )
     stored = load_file(cache)
     return (stored[str(number)].astype(np.float32) for number in range(len(questions)))
 
@@ -63,7 +65,7 @@ def label_photos(
 def labelled(photo: Photo, answer: Floats) -> Example:
     log_range, water_logit = (cv2.resize(layer, photo.classes.shape[::-1]) for layer in answer)
     if not photo.has_mask:
-        return believed(Example(photo.picture, usual_lens(photo), log_range, water_logit))
+        return believed(photo.picture, usual_lens(photo), log_range, water_logit)
     water = photo.classes == WATER
     # The masks call hazy seabed, and whatever else has no class, water. The teacher errs the other
     # way, so it prevails only where it is certain, or where the mistake would be a near one.
@@ -81,13 +83,11 @@ def labelled(photo: Photo, answer: Floats) -> Example:
     )
 
 
-def believed(answer: Example) -> Example:
-    """`answer`, whose `water` is a logit, with only what it is sure of."""
-    nan, logit = np.float32(np.nan), answer.water
+def believed(picture: Picture, projection: Projection, log_range: Floats, logit: Floats) -> Example:
+    """A teacher's answer, with only what it is sure of."""
+    nan = np.float32(np.nan)
     water = np.where(np.abs(logit) > SURE, logit > 0, nan)
-    return Example(
-        answer.picture, answer.projection, np.where(logit < 0, answer.log_range, nan), water
-    )
+    return Example(picture, projection, np.where(logit < 0, log_range, nan), water)
 
 
 def _sharpened(log_range: Floats, region: Mask) -> Floats:

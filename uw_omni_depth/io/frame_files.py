@@ -1,7 +1,8 @@
 """A folder with a few files for each frame."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
@@ -46,11 +47,17 @@ def npy_bytes(array: Floats) -> bytes:
     return stream.getvalue()
 
 
-def replace_text(path: Path, text: str) -> None:
-    """Whole or not at all."""
+@contextmanager
+def whole(path: Path) -> Iterator[Path]:
+    """Where to write, so that `path` is replaced whole or not at all."""
     partial = path.with_name(f".{path.name}.partial")
     try:
-        partial.write_text(text, "utf-8", "backslashreplace")
+        yield partial
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def replace_text(path: Path, text: str) -> None:
+    with whole(path) as partial:
+        partial.write_text(text, "utf-8", "backslashreplace")

@@ -15,7 +15,7 @@ def wrap_longitude(x: Tensor, columns: int) -> Tensor:
 
 
 class _Wrap(torch.autograd.Function):
-    """Autograd would fill a whole map for each edge, which is a seventh of training's time."""
+    """Autograd would fill a whole map for each edge, which slows training."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, columns: int) -> Tensor:
