@@ -23,6 +23,7 @@ BatchKind = Literal["panoramas", "pinholes", "photos", "measured", "footage"]
 
 class Rendering(Record):
     scenes: PositiveInt
+    gardens: NonNegativeInt = 0
     validation_scenes: PositiveInt
     detail: PositiveFloat
     panoramas_per_scene: PositiveInt

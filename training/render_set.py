@@ -36,7 +36,8 @@ def render_scenes(
 ) -> tuple[RenderSet, RenderSet]:
     """The training and the validation views. Scenes that `folder` already holds are kept."""
     held_out = recipe.rendering.validation_scenes
-    scenes = [folder / f"{number:05d}" for number in range(held_out + recipe.rendering.scenes)]
+    count = held_out + recipe.rendering.scenes + recipe.rendering.gardens
+    scenes = [folder / f"{number:05d}" for number in range(count)]
     missing = [scene for scene in scenes if not scene.exists()]
     with ProcessPoolExecutor(None, get_context("spawn"), _start_worker, (patches,)) as pool:
         list(tqdm(pool.map(partial(_render_scene, recipe), missing), "render", len(missing)))
@@ -52,7 +53,8 @@ def _start_worker(patches: list[Picture]) -> None:
 def _render_scene(recipe: Recipe, scene: Path) -> None:
     settings = recipe.rendering
     rng = generator(recipe.seed, Stream.SCENE, int(scene.name))
-    renderer = Renderer(Reef(rng, _patches, settings.detail), rng)
+    garden = int(scene.name) >= settings.validation_scenes + settings.scenes
+    renderer = Renderer(Reef(rng, _patches, settings.detail, garden), rng)
     unfinished = scene.with_suffix(".unfinished")
     unfinished.mkdir(parents=True, exist_ok=True)
     for number in range(settings.panoramas_per_scene):

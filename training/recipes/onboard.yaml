@@ -6,6 +6,7 @@ preprocessing: {levelled: true}
 
 rendering:
   scenes: 330
+  gardens: 120                      # further scenes, which coral covers from end to end
   validation_scenes: 16             # rendered as well, and never trained on
   detail: 1.0                       # scales the number of triangles
   panoramas_per_scene: 9

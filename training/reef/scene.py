@@ -29,10 +29,19 @@ class Part:
 
 
 class Reef:
-    """A random scene. `detail` scales the number of triangles; `patches` are photo textures."""
+    """A random scene. `detail` scales the number of triangles; `patches` are photo textures.
 
-    def __init__(self, rng: Generator, patches: Sequence[Picture] = (), detail: float = 1.0):
-        self._rng, self._detail = rng, detail
+    Coral covers a `garden` from end to end.
+    """
+
+    def __init__(
+        self,
+        rng: Generator,
+        patches: Sequence[Picture] = (),
+        detail: float = 1.0,
+        garden: bool = False,
+    ):
+        self._rng, self._detail, self._garden = rng, detail, garden
         self.terrain = Terrain(rng)
         self.atlas = Atlas(rng, patches)
         self.warp = Noise(rng, 9.0, 2.2)
@@ -44,13 +53,14 @@ class Reef:
         self._rock_tint = rng.uniform(0.12, 0.4) * np.array([1, 0.93, rng.uniform(0.55, 0.85)])
         self._colourfulness = rng.uniform(0.03, 0.25)
         self._tile_size = log_uniform(rng, 0.35, 1.6)
-        self.in_cave = rng.random() < 0.16
+        self.in_cave = not garden and rng.random() < 0.16
         self.landmarks: list[tuple[Floats, float]] = []  # centre and radius; cameras turn to them
         self.walled = False
         self.contrast = 1.0  # of the textures; where it is low, shading has to tell the shape
         self.ripples = np.zeros(2)  # the sand's waves, in radians a metre
 
-        parts = [*self._ground(), *self._growth(), *self._swimmers(), *self._man_made()]
+        growth = self._colonies() if garden else self._growth()
+        parts = [*self._ground(), *growth, *self._swimmers(), *self._man_made()]
         self.mesh = join([part.mesh for part in parts])
         self.tint = np.concatenate([part.tint for part in parts])
         self.material = np.concatenate([part.material for part in parts])
@@ -126,6 +136,31 @@ class Reef:
             spots = spots[self.warp(*spots.T[:2]) > -0.3]
             yield self._scatter(shapes.seagrass(rng), spots, self._sizes(spots, 0.15, 0.5), 0.1)
 
+    def _colonies(self) -> Iterator[Part]:
+        """Crowded on one another, so that what hides what says more than the seabed's plane."""
+        rng = self._rng
+        size, crowding = log_uniform(rng, 0.6, 1.4), log_uniform(rng, 0.5, 1.6)
+        self._colourfulness = rng.uniform(0.08, 0.35)
+        # Shape, usual copies, spread in metres, smallest and largest radius.
+        for shape, usual, spread, smallest, largest in (
+            *((shapes.lump(rng, 500), 25, 3.5, 0.2, 0.9) for _ in range(3)),
+            *((shapes.lump(rng, 140), 150, 5, 0.1, 0.7) for _ in range(3)),
+            (shapes.boulder(rng, 200), 90, 5, 0.15, 0.8),
+            (shapes.lump(rng, 50), 1100, 13, 0.25, 1.1),
+            (shapes.lump(rng, 16), 900, 4, 0.02, 0.14),
+            *((shapes.plate_coral(rng), 60, 5, 0.15, 0.8) for _ in range(2)),
+            (shapes.branching_coral(rng), 25, 4, 0.15, 0.7),
+            (shapes.tuft(rng), 70, 5, 0.12, 0.7),
+        ):
+            usual *= crowding / size
+            spots = self._spots(self._count(0.5 * usual, 1.5 * usual), spread)
+            on_rock = rng.random(len(spots)) < 0.2 + self.terrain.rock(*spots.T[:2])
+            on_rock[0] = True
+            spots = spots[on_rock]
+            sizes = size * self._sizes(spots, smallest, largest)
+            spots[:, 2] += sizes * rng.uniform(-0.1, 0.7, len(spots))
+            yield self._scatter(shape, spots, sizes, tilt=0.25)
+
     def _swimmers(self) -> Iterator[Part]:
         rng = self._rng
         for _ in range(int(rng.integers(0, 4))):
@@ -159,7 +194,7 @@ class Reef:
                 yield self._landmarks(shape(rng), spots, sizes, 0.1, painted=rng.random() < 0.3)
         for _ in range(int(rng.integers(1, 4)) * (rng.random() < 0.25)):
             yield self._line()
-        self.walled = not self.in_cave and rng.random() < 0.14
+        self.walled = not (self.in_cave or self._garden) and rng.random() < 0.14
         if self.walled:
             wall = self._scatter(built.wall(rng), self._spots(1, 2), np.ones(1), 0, painted=True)
             yield replace(wall, tile_size=wall.tile_size * log_uniform(rng, 0.15, 12))
