@@ -7,7 +7,8 @@ HERE = Path(__file__).parent
 MANIFEST = ElementTree.parse(HERE / "package.xml")
 NAME = "uw_omni_depth"
 REQUIREMENTS = (HERE / "requirements.txt").read_text().splitlines()
-CONFIG = ("depth.yaml", "depth.rviz", "fastdds_large_images.xml")
+LAUNCH = ("depth", "navigation", "sparse_gt")
+CONFIG = ("depth.yaml", "depth.rviz", "nav2_costmap.yaml", "fastdds_large_images.xml")
 
 setup(
     name=NAME,
@@ -20,7 +21,7 @@ setup(
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
-        (f"share/{NAME}/launch", ["launch/depth.launch.py", "launch/sparse_gt.launch.py"]),
+        (f"share/{NAME}/launch", [f"launch/{name}.launch.py" for name in LAUNCH]),
         (f"share/{NAME}/config", [f"config/{name}" for name in CONFIG]),
     ],
     install_requires=[line for line in REQUIREMENTS if not line.startswith("#")],
@@ -30,6 +31,7 @@ setup(
         "console_scripts": [
             f"omni_depth_node = {NAME}.nodes.omni_depth:main",
             f"sparse_gt_node = {NAME}.nodes.sparse_gt:main",
+            f"color_correction_node = {NAME}.nodes.color_correction:main",
             f"replay_node = {NAME}.nodes.replay:main",
             f"uw-omni-depth = {NAME}.cli.main:main",
         ]

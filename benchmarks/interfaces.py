@@ -24,9 +24,9 @@ from test.scenes import dual_fisheye
 from uw_omni_depth.depth.estimator import DepthEstimator
 from uw_omni_depth.io.frame import SECOND, Frame
 from uw_omni_depth.io.images import CompressedImage, MessageContent, RawImage
-from uw_omni_depth.io.messages import OUTPUTS, Messages
+from uw_omni_depth.io.messages import OUTPUTS
 from uw_omni_depth.io.pictures import jpeg_bytes
-from uw_omni_depth.nodes.runtime import OUTPUT_QOS, byte_array, message_class, queue_length
+from uw_omni_depth.nodes.runtime import MESSAGES, OUTPUT_QOS, message_class, queue_length
 from uw_omni_depth.report.preview import preview
 
 WIDTHS = (1920, 3840)
@@ -83,12 +83,11 @@ def time_node(label: str, contents: Sequence[MessageContent]) -> None:
         node.create_subscription(message_class(OUTPUTS[topic]), topic, callback, OUTPUT_QOS)
     kind = contents[0].message_type
     camera = node.create_publisher(message_class(kind), "image", queue_length(kind))
-    messages = Messages(message_class, byte_array)
-    stream = cycle([messages.image(content, Frame(content, 0)) for content in contents])
+    stream = cycle([MESSAGES.image(content, Frame(content, 0)) for content in contents])
 
     def expose() -> None:
         message = next(stream)
-        message.header = messages.header(Frame(contents[0], time.monotonic_ns()))
+        message.header = MESSAGES.header(Frame(contents[0], time.monotonic_ns()))
         camera.publish(message)
 
     node.create_timer(1 / CAMERA_HZ, expose)

@@ -26,6 +26,11 @@
       # The mounting: clockwise seen from behind (180 is upside down), and nose up.
       roll_deg: 0.0
       pitch_deg: 0.0
+      # How far right of the bow it looks.
+      yaw_deg: 0.0
+      # Seconds by which a frame's stamp is later than its exposure, on the clock of the altimeter
+      # and the Imu. About 0.2 for the Insta360 driver.
+      latency: 0.0
       # A picture aligned with depth/color, black where the vehicle is in view.
       # `uw-omni-depth mask` drafts one.
       mask: ""
@@ -52,18 +57,52 @@
       back_pitch_deg: 0.0
 
     scale:
-      # normalized: solid surfaces have a median range of 1. These are NOT metres.
+      # normalized: solid surfaces have a median range of about 1. These are NOT metres.
+      # altimeter or stereo: metres, from the topic below or from sparse/points.
       source: normalized
+      # How long the scale is carried without a fix, before the outputs stop.
+      hold_seconds: 3.0
+      # A sensor_msgs/Range topic, and its beam's whole width. 0 takes the message's.
+      altimeter_topic: ""
+      altimeter_beam_deg: 0.0
+      # Where the beam points: above the vehicle's horizon, and right of the bow.
+      altimeter_pitch_deg: -90.0
+      altimeter_yaw_deg: 0.0
+      # Metres from the camera to the altimeter: ahead, to port and up.
+      altimeter_x: 0.0
+      altimeter_y: 0.0
+      altimeter_z: 0.0
 
     depth:
       # 1 gives panoramas of 512x256, and 2 of 1024x512.
       upscale: 1
+      # Takes flicker out of a sequence and, with parallax, corrects its shape as the camera moves.
+      steadying: true
+      parallax: true
     cloud:
       # Points with a lower depth/confidence stay out, unless they are nearer than the median.
       min_confidence: 0.25
       # Points on a slope seen more nearly edge-on than this hang between a near thing and a far
       # one, and stay out of the cloud. Raise it to keep more distant seabed; 90 keeps all.
       max_incidence_deg: 83.0
+      # In the unit of the range. 0 keeps all.
+      max_range: 0.0
+      voxel_size: 0.0
+
+    # depth/scan, which needs metres.
+    scan:
+      # The slab in which a thing is an obstacle, in metres from the camera. Cover the whole hull.
+      above: 0.5
+      below: 0.5
+      # Anything nearer is reported just past range_min. range_max caps the visibility.
+      range_min: 0.2
+      range_max: 10.0
+      # A sensor_msgs/Imu with an orientation, in the vehicle's axes. The driver's raw one has none.
+      imu_topic: ""
+    # Virtual pinhole cameras with Z depth: some of front,right,back,left,up,down.
+    views:
+      names: ""
+      hfov_deg: 90.0
 
     # For sparse_gt_node and `uw-omni-depth sparse`, which writes these to rig.yaml.
     rig:

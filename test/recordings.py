@@ -6,11 +6,13 @@ import av
 import numpy as np
 from rosbags import rosbag1
 from rosbags.highlevel import AnyReader
+from rosbags.interfaces import Nodetype
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
 from uw_omni_depth.io.frame import Frame
 from uw_omni_depth.io.images import CAMERA_INFO, CompressedImage
+from uw_omni_depth.io.measurements import RANGE
 from uw_omni_depth.io.messages import Messages
 
 STORE, ROS1_STORE = get_typestore(Stores.ROS2_HUMBLE), get_typestore(Stores.ROS1_NOETIC)
@@ -82,10 +84,11 @@ def write_bag(
     compression=CompressionMode.NONE,
     first=0,
     step_ns=10**8,
+    sensors=None,
 ):
     """`topics` maps each name to image contents, stamped 100 s, 100.1 s and so on.
 
-    `camera_info` is a serialized message.
+    `camera_info` is a serialized message, and `sensors` maps names to a type and its messages.
     """
     bag = Writer(path, version=8, storage_plugin=storage)
     bag.set_compression(compression, CompressionFormat.ZSTD)
@@ -93,6 +96,10 @@ def write_bag(
         if camera_info:
             connection = bag.add_connection("/camera_info", CAMERA_INFO, typestore=STORE)
             bag.write(connection, 101 * 10**9, camera_info)  # after the frames
+        for topic, (kind, messages) in (sensors or {}).items():
+            connection = bag.add_connection(topic, kind, typestore=STORE)
+            for time_ns, data in messages:
+                bag.write(connection, time_ns, data)
         for topic, contents in topics.items():
             connection = bag.add_connection(topic, contents[0].message_type, typestore=STORE)
             for number, content in enumerate(contents, first):
@@ -137,3 +144,33 @@ def stored_ranges(folder):
             if connection.topic == "/depth/image"
         ]
     return [image.data.view("<f4").reshape(image.height, image.width) for image in images]
+
+
+def sensor_messages(kind, store, stamps_and_fields):
+    """Serialized, each with its stamp. Fields that are not given are zero."""
+
+    def blank(name, **given):
+        fields = {}
+        for field, (node, detail) in store.fielddefs[name][1]:
+            if node == Nodetype.NAME:
+                fields[field] = blank(detail)
+            else:
+                fields[field] = np.zeros(detail[1]) if node == Nodetype.ARRAY else 0
+        return store.types[name](**fields | given)
+
+    return [
+        (
+            ns,
+            store.serialize_cdr(
+                blank(kind, header=BAG_MESSAGES.header(Frame(None, ns)), **f), kind
+            ),
+        )
+        for ns, f in stamps_and_fields
+    ]
+
+
+def pings(readings, store=STORE):
+    """For `write_bag`'s `sensors`, in step with its frames."""
+    limits = {"min_range": 0.3, "max_range": 50.0, "field_of_view": 0.4}
+    fields = [((1000 + n) * 10**8, limits | {"range": r}) for n, r in enumerate(readings)]
+    return RANGE, sensor_messages(RANGE, store, fields)

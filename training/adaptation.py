@@ -25,7 +25,7 @@ from uw_omni_depth.io.frame_files import replace_text
 from uw_omni_depth.model.device import choose_device
 from uw_omni_depth.model.storage import load_network, save_network
 from uw_omni_depth.model.weights import Weights
-from uw_omni_depth.settings import Resolution, Settings
+from uw_omni_depth.settings import Estimate, Settings
 
 HELD_OUT, GAP = 0.2, 0.05  # shares of each dive, at its end
 FEWEST_FRAMES = 10
@@ -73,7 +73,7 @@ def adapt(
     fed, network = weights.spec.preprocessing, load_network(weights).to(device)
     sets = [load_measured(path, fed) for path in sparse_sets]
     teacher = open_teacher(recipe.teaching.model, weights, device)
-    estimator = DepthEstimator(settings.model_copy(update={"depth": Resolution(upscale=2)}))
+    estimator = DepthEstimator(settings.model_copy(update={"depth": Estimate(upscale=2)}))
     each = max(frames // len(recordings), FEWEST_FRAMES)
     shots, held_shots = split(
         [sample_shots(dive, each, estimator) for dive in recordings], "recordings"

@@ -13,6 +13,7 @@ from training.reef.vehicle import attitude
 from training.seeds import Stream, generator
 from training.sensor import Sensor
 from training.water import Water
+from uw_omni_depth.arrays import Floats
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.geometry.projections import Equirectangular
 from uw_omni_depth.geometry.resizing import resize
@@ -44,6 +45,15 @@ def clear_water(rng: np.random.Generator, scattering: float, cover: float) -> Wa
     )
 
 
+def clear_track(renderer: Renderer, step: Floats, frames: int, clearance: float) -> Floats:
+    """Positions (N, 3) along a straight line across the scene, as low as `clearance` allows."""
+    track = np.outer(np.arange(frames) - frames / 2, step)
+    track[:, 2] += (renderer.reef.terrain.height(*track.T[:2]) - track[:, 2]).max() + clearance
+    while min(map(renderer.clearance, track)) < clearance:
+        track[:, 2] += 0.1
+    return track
+
+
 def write_dive(path: Path, seed: int, frames: int, height: int) -> None:
     """A vehicle crosses a reef in clear, shallow water, rolling and pitching as it goes."""
     if path.suffix != ".mp4" or frames < 1 or height < 16 or height % 2 or seed < 0:
@@ -53,10 +63,7 @@ def write_dive(path: Path, seed: int, frames: int, height: int) -> None:
     rng = generator(seed, Stream.DIVE)
     renderer = Renderer(Reef(rng), rng)
     water = clear_water(rng, scattering=0.07, cover=2)
-    track = np.outer((np.arange(frames) - frames / 2) * SPEED / RATE, (1.0, 0, 0))
-    track[:, 2] = renderer.reef.terrain.height(*track.T[:2]).max() + CLEARANCE
-    while min(map(renderer.clearance, track)) < CLEARANCE:
-        track[:, 2] += 0.1
+    track = clear_track(renderer, np.array([SPEED / RATE, 0, 0]), frames, CLEARANCE)
 
     with av.open(str(path), "w") as video:
         stream = video.add_stream("h264", RATE, {"crf": "24"})

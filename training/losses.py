@@ -15,7 +15,7 @@ GRADIENT_STEPS = (1, 2, 4, 8)
 WATER = 0.5
 # Calling rock water is the worse of the two mistakes: it sinks vehicles, if the rock is near.
 SOLID_AS_WATER, NEAR_AS_WATER = 1.3, 4.0
-BLIND, SPREAD, HINTS = 0.3, 0.03, 0.6
+BLIND, SPREAD, HINTS = 0.3, 0.08, 0.6
 MEDIAN_SAMPLE = 2001
 OFFSET = 1e-3  # only keeps the unscored scale from drifting
 

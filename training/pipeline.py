@@ -22,7 +22,7 @@ from training.seeds import Stream, generator
 from training.teachers.choice import is_untaught, open_teacher
 from training.teachers.dino import DinoTeacher, train_teacher
 from training.teachers.hints import with_hints
-from training.teachers.labels import Teacher, label_photos
+from training.teachers.labels import Panel, Teacher, label_photos
 from training.trainer import network_course, new_network
 from training.validation import held_out_photos, held_out_renders, mark
 from uw_omni_depth.errors import InputError
@@ -48,7 +48,8 @@ def make_weights(
     fed = network.spec.preprocessing
     measured = [example for path in measured_folders for example in load_measured(path, fed)]
     recipe = with_batch(with_batch(recipe, "measured", bool(measured)), "footage", False)
-    untaught = recipe.teaching is not None and is_untaught(recipe.teaching.model)
+    lessons = recipe.teaching.of_each() if recipe.teaching else {}
+    untaught = {name: is_untaught(lesson.model) for name, lesson in lessons.items()}
     arrays = [layer for photo in photos + held_photos for layer in (photo.picture, photo.classes)]
     arrays += [layer for example in measured for layer in (example.picture, example.log_range)]
     claim(folder, recipe, start, arrays)
@@ -58,13 +59,14 @@ def make_weights(
 
     with one_thread_per_job() as pool:
         held_out = held_out_renders(held_renders, fed)
-        if recipe.teaching:
-            teacher = _teacher(recipe.teaching, untaught, source, pool, folder)
+        if teachers := [
+            _teacher(lessons[n], untaught[n], source, pool, folder / n) for n in lessons
+        ]:
             cache = folder / "photo_labels.safetensors"
-            labelled = label_photos(photos + held_photos, teacher, pool, cache)
+            labelled = label_photos(photos + held_photos, Panel(teachers), pool, cache)
             examples = labelled[: len(photos)]
-            if isinstance(teacher, DinoTeacher):
-                examples = with_hints(examples, teacher, pool, folder / "photo_hints.safetensors")
+            if isinstance(last := teachers[-1], DinoTeacher):
+                examples = with_hints(examples, last, pool, folder / "photo_hints.safetensors")
             source = replace(source, photos=examples)
             held_out["photos"] = held_out_photos(held_photos, labelled[len(photos) :], fed)
         begun = bool(start or recipe.pretrained)
@@ -78,11 +80,11 @@ def make_weights(
 
 
 def _teacher(
-    settings: Teaching, untaught: bool, source: BatchSource, pool: Executor, folder: Path
+    settings: Teaching, untaught: bool, source: BatchSource, pool: Executor, stem: Path
 ) -> Teacher:
-    taught = folder / "teacher.safetensors"
+    taught = stem.with_suffix(".safetensors")
     if untaught and not taught.exists():
-        train_teacher(source, settings, pool, folder).save(taught)
+        train_teacher(source, settings, pool, stem).save(taught)
     return open_teacher(str(taught) if untaught else settings.model, Weights.open(), source.device)
 
 

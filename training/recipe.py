@@ -40,6 +40,12 @@ class Teaching(Record):
     head_steps: PositiveInt = 1000
     tuned_layers: PositiveInt = 6
     tuning_steps: NonNegativeInt = 500
+    second_model: str | None = None  # a DINOv2 that stays frozen. Labels are the mean of the two.
+
+    def of_each(self) -> dict[str, "Teaching"]:
+        """By the name of the teacher's files."""
+        second = self.model_copy(update={"model": self.second_model, "tuning_steps": 0})
+        return {"teacher": self} | ({"second_teacher": second} if self.second_model else {})
 
 
 class BatchPlan(Record):

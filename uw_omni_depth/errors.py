@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class CutOff(InputError):
     """A recording that breaks off. Everything before the damage has been read."""
+
+
+class NoScale(InputError):
+    """A frame whose range cannot be given in metres."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from operator import attrgetter
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.records import R, Record, dotted_fields, unknown_name, validated
@@ -24,12 +24,30 @@ def _numbers_as_text(value: Any) -> Any:
     return str(value) if type(value) is int else value
 
 
+def _known_views(text: str) -> str:
+    names = set(text.lower().replace(",", " ").split())
+    if unknown := sorted(names - VIEWS.keys()):
+        raise ValueError(f"{unknown[0]!r:.40} is none of {', '.join(VIEWS)}")
+    return ",".join(name for name in VIEWS if name in names)
+
+
+# Each virtual view's degrees to the right of the bow, and up.
+VIEWS = {
+    "front": (0, 0),
+    "right": (90, 0),
+    "back": (180, 0),
+    "left": (-90, 0),
+    "up": (0, 90),
+    "down": (0, -90),
+}
 Number = Annotated[float, BeforeValidator(_not_a_switch)]
 Turn = Annotated[Number, Field(ge=-360, le=360)]
 Bend = Annotated[Number, Field(ge=-5, le=5)]
 Format1 = Annotated[Literal[1], BeforeValidator(_digits_as_number)]
 Tilt = Annotated[Number, Field(ge=-10, le=10)]
 Offset = Annotated[Number, Field(ge=-0.1, le=0.1)]
+Lever = Annotated[Number, Field(ge=-10, le=10)]
+Reach = Annotated[Number, Field(ge=0.05, le=20)]
 
 
 class Camera(Record):
@@ -66,6 +84,18 @@ class Camera(Record):
     pitch_deg: Turn = Field(
         default=0.0,
         description="How a 360° camera is mounted: its front lens's angle above the horizon.",
+    )
+    yaw_deg: Turn = Field(
+        default=0.0,
+        description="How far right of the bow the camera looks. It turns the scans, the virtual "
+        "views and the altimeter's beam.",
+    )
+    latency: Number = Field(
+        default=0.0,
+        ge=-10,
+        le=10,
+        description="Seconds by which a frame's stamp is later than its exposure, on the clock of "
+        "the altimeter and the Imu. About 0.2 for the Insta360 driver.",
     )
     mask: str = Field(
         default="",
@@ -157,10 +187,80 @@ class Side(Record):
 
 
 class Scale(Record):
-    source: Literal["normalized"] = Field(
+    source: Literal["normalized", "altimeter", "stereo"] = Field(
         default="normalized",
-        description="The unit of range. `normalized`: solid surfaces have a median range of 1.",
+        description="`normalized`: solid surfaces have a median range of about 1. `altimeter` and "
+        "`stereo` give metres.",
     )
+    hold_seconds: Number = Field(
+        default=3.0,
+        ge=0.3,
+        le=60,
+        description="How long the scale is carried without a fix, before the outputs stop.",
+    )
+    altimeter_topic: str = Field(
+        default="", description="A `sensor_msgs/Range` topic. In a bag, empty is its only one."
+    )
+    altimeter_beam_deg: Number = Field(
+        default=0.0,
+        ge=0,
+        le=120,
+        description="The beam's whole width. 0 takes the message's `field_of_view`.",
+    )
+    altimeter_pitch_deg: Turn = Field(
+        default=-90.0, description="The beam's angle above the vehicle's horizon."
+    )
+    altimeter_yaw_deg: Turn = Field(default=0.0, description="Its angle right of the bow.")
+    altimeter_x: Lever = Field(
+        default=0.0, description="Metres by which the altimeter is ahead of the camera,"
+    )
+    altimeter_y: Lever = Field(default=0.0, description="to port of it,")
+    altimeter_z: Lever = Field(default=0.0, description="and above it.")
+
+    @property
+    def is_metric(self) -> bool:
+        return self.source != "normalized"
+
+    @property
+    def unit(self) -> str:
+        return "metres" if self.is_metric else "normalized"
+
+
+class Slab(Record):
+    """What the scans look at."""
+
+    above: Reach = Field(
+        default=0.5, description="Metres above the camera within which a thing is an obstacle."
+    )
+    below: Reach = Field(default=0.5, description="The same below it.")
+    range_min: Number = Field(
+        default=0.2,
+        ge=0.01,
+        le=2,
+        description="A nearer obstacle is reported just past this, where consumers still see it.",
+    )
+    range_max: Number = Field(
+        default=10.0, ge=3, le=100, description="The most that the visibility is taken to be."
+    )
+    imu_topic: str = Field(
+        default="",
+        description="A `sensor_msgs/Imu` topic whose orientation levels the scans. Its axes must "
+        "be the vehicle's: x forward, y to port, z up.",
+    )
+
+
+class VirtualViews(Record):
+    names: Annotated[str, AfterValidator(_known_views)] = Field(
+        default="",
+        description="Virtual pinhole cameras: some of `front,right,back,left,up,down`.",
+    )
+    hfov_deg: Number = Field(
+        default=90.0, ge=20, le=140, description="The angle across each one's square picture."
+    )
+
+    @property
+    def chosen(self) -> list[str]:
+        return self.names.split(",") if self.names else []
 
 
 class Cloud(Record):
@@ -178,15 +278,30 @@ class Cloud(Record):
         description="Points with a lower `depth/confidence` stay out of the cloud, unless they are "
         "nearer than the median: an obstacle of doubtful range is still an obstacle.",
     )
+    max_range: Number = Field(
+        default=0.0, ge=0, description="Farther points stay out of the cloud. 0 keeps all."
+    )
+    voxel_size: Number = Field(
+        default=0.0,
+        ge=0,
+        description="The cloud keeps only the nearest point of each cube this wide. 0 keeps all.",
+    )
 
 
-class Resolution(Record):
+class Estimate(Record):
     upscale: Annotated[int, BeforeValidator(_not_a_switch)] = Field(
         default=1,
         ge=1,
         le=2,
         description="1 gives panoramas of 512x256. 2 gives 1024x512, with edges that follow "
         "the picture at that size.",
+    )
+    steadying: bool = Field(
+        default=True, description="Takes flicker out of a sequence. Off, each frame stands alone."
+    )
+    parallax: bool = Field(
+        default=True,
+        description="While steadying, corrects the shape by how things slide past a moving camera.",
     )
 
 
@@ -205,8 +320,10 @@ class Settings(Record):
     camera: Camera = Camera()
     fisheye: Fisheye = Fisheye()
     scale: Scale = Scale()
-    depth: Resolution = Resolution()
+    depth: Estimate = Estimate()
     cloud: Cloud = Cloud()
+    scan: Slab = Slab()
+    views: VirtualViews = VirtualViews()
     rig: Rig = Rig()
     left: Side = Side()
     right: Side = Side()
@@ -228,6 +345,10 @@ class ReplaySettings(Record):
     second_topic: str = Field(
         default="", description="A second camera in the bag, published in step on `second/image`."
     )
+    altimeter_topic: str = Field(
+        default="", description="A Range topic of the bag, published in step on `altimeter`."
+    )
+    imu_topic: str = Field(default="", description="The same for an Imu topic, on `imu`.")
     speed: Number = Field(default=1.0, gt=0, description="Times the recorded speed.")
     rate: Number = Field(
         default=10.0, gt=0, le=1000, description="Pictures a second, for a folder."

@@ -9,7 +9,7 @@ from uw_omni_depth.depth.estimator import BLIND_SHARE, DepthEstimator
 from uw_omni_depth.evaluation.metrics import scaled_ratios
 from uw_omni_depth.geometry.projections import Equirectangular, pixel_weights
 from uw_omni_depth.geometry.resizing import resize
-from uw_omni_depth.settings import Camera, Cloud, Resolution, Settings
+from uw_omni_depth.settings import Camera, Cloud, Estimate, Settings
 
 SPOILT = {
     "darkness": lambda x: 0.02 * x + 5,
@@ -74,7 +74,7 @@ def test_what_the_lenses_never_see_is_no_blindness(scene, one_engine):
 
 
 def test_twice_the_size_gives_the_same_depth_with_finer_edges(estimator, scene, one_engine):
-    fine = DepthEstimator(Settings(depth=Resolution(upscale=2)))(scene.picture)
+    fine = DepthEstimator(Settings(depth=Estimate(upscale=2)))(scene.picture)
     plain = estimator(scene.picture).range.repeat(2, 0).repeat(2, 1)
     assert fine.range.shape == fine.confidence.shape == fine.colour.shape[:2] == (512, 1024)
     assert relative_difference(fine.range, plain) < 0.02

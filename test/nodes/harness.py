@@ -17,11 +17,10 @@ import rclpy
 from rclpy.executors import SingleThreadedExecutor
 
 from uw_omni_depth.io.frame import Frame
-from uw_omni_depth.io.messages import OUTPUTS, Messages
-from uw_omni_depth.nodes.runtime import byte_array, message_class
+from uw_omni_depth.io.messages import OUTPUTS
+from uw_omni_depth.nodes.runtime import MESSAGES, message_class
 
 PATIENCE = 120  # seconds; only a failing test waits this long
-MESSAGES = Messages(message_class, byte_array)
 needs_launch = pytest.mark.skipif(
     not shutil.which("ros2"), reason="needs `ros2 launch` and a built workspace"
 )
@@ -140,6 +139,9 @@ class Vehicle:
             ]
         )[-1]
         return ours.level, ours.message, {pair.key: pair.value for pair in ours.values}
+
+    def until_status(self, level, words=""):
+        return self.spin_until(lambda: (s := self.status())[0] == level and words in s[1] and s)
 
 
 def ranges_of(message):

@@ -77,6 +77,7 @@ def test_a_signal_in_mid_stream_ends_it_cleanly(vehicle, scene, number):
     [
         ("device:=gpu", "'auto', 'cpu' or 'cuda'"),
         ("camera.fov:=60", "camera.hfov_deg"),
+        ("scale.source:=altimeter", "needs scale.altimeter_topic"),
         ("weights:=missing.pt", "Give a .safetensors file"),
     ],
 )

@@ -1,6 +1,7 @@
 """One running omni_depth_node, and what it says about a scene whose layout is known."""
 
 import io
+import itertools
 import re
 import sys
 import time
@@ -160,18 +161,17 @@ def test_a_burst_drops_old_frames_and_ends_on_the_newest(auv, scene):
 
 
 def test_diagnostics_follow_the_camera(auv, scene):
-    def report_with(level):
-        return (status := auv.status())[0] == level and status
-
-    auv.spin_until(lambda: report_with(DiagnosticStatus.STALE))
-    timer = auv.node.create_timer(0.2, lambda: auv.send(auv.bow, RawImage.of(picture, "rgb8")))
-    picture = scene.picture
+    auv.until_status(DiagnosticStatus.STALE)
+    picture, turns = scene.picture, itertools.count()
+    timer = auv.node.create_timer(
+        0.2, lambda: auv.send(auv.bow, RawImage.of(turned(picture, next(turns)), "rgb8"))
+    )
     auv.spin(1)
-    _, _, values = auv.spin_until(lambda: report_with(DiagnosticStatus.OK))
+    _, _, values = auv.until_status(DiagnosticStatus.OK)
     assert 0 < float(values["input_hz"]) < 8
     assert 0 < float(values["output_hz"]) < 8
     assert float(values["latency_ms"]) > 0
     assert (values["unit"], values["device"].split()[0] in ("cpu", "cuda")) == ("normalized", True)
     picture = np.zeros_like(picture)
-    assert "Blind over 100%" in auv.spin_until(lambda: report_with(DiagnosticStatus.WARN))[1]
+    assert auv.until_status(DiagnosticStatus.WARN, "Blind over 100%")[2]["blind_share"] == "1.00"
     auv.node.destroy_timer(timer)

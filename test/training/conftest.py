@@ -12,7 +12,8 @@ from uw_omni_depth.model.spec import SIZES, Architecture, ResNet
 
 TINY_DINO = {"hidden_size": 16, "num_hidden_layers": 4, "num_attention_heads": 2, "patch_size": 14}
 TOY_SCENES = {
-    "scenes": 2,
+    "scenes": 1,
+    "gardens": 1,
     "validation_scenes": 1,
     "detail": 0.03,
     "panoramas_per_scene": 4,
@@ -68,6 +69,7 @@ def recipe(backbone):
         "head_steps": 4,
         "tuned_layers": 1,
         "tuning_steps": 1,
+        "second_model": backbone,
     }
     values["learning"] |= {"steps": 24, "checkpoint_every": 12}
     values["learning"]["batches"] = [

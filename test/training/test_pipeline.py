@@ -36,17 +36,17 @@ def test_training_learns_and_a_killed_run_resumes_to_the_same_weights(
     shutil.copytree(tmp_path / "whole/renders", tmp_path / "killed/renders")
     descend, steps = course.descend, []
 
-    def die_once_at_step_18(*arguments):
+    def die_once_in_mid_run(*arguments):
         steps.append(arguments)
-        if len(steps) == 18:  # the teacher took five
+        if len(steps) == 22:  # the teachers took nine
             raise KeyboardInterrupt
         return descend(*arguments)
 
-    monkeypatch.setattr(course, "descend", die_once_at_step_18)
+    monkeypatch.setattr(course, "descend", die_once_in_mid_run)
     with pytest.raises(KeyboardInterrupt):
         make_weights(recipe, photos, tmp_path / "killed", CPU)
     resumed = make_weights(recipe, photos, tmp_path / "killed", CPU)
-    assert len(steps) == 18 + 12
+    assert len(steps) == 22 + 12
     torch.testing.assert_close(load_file(resumed), load_file(whole), rtol=0, atol=0)
     with pytest.raises(InputError, match="another recipe"):
         make_weights(recipe.model_copy(update={"seed": 1}), photos, tmp_path / "killed", CPU)

@@ -20,6 +20,7 @@ teaching:                           # labels the photos with range; null trains 
   head_steps: 1000
   tuned_layers: 6                   # the backbone's upper ones, which then learn too
   tuning_steps: 500
+  second_model: facebook/dinov2-base   # gets a head too, and stays frozen; or null
 
 learning:
   steps: 7200

@@ -152,8 +152,8 @@ class Reef:
             (shapes.branching_coral(rng), 25, 4, 0.15, 0.7),
             (shapes.tuft(rng), 70, 5, 0.12, 0.7),
         ):
-            usual *= crowding / size
-            spots = self._spots(self._count(0.5 * usual, 1.5 * usual), spread)
+            copies = usual * (crowding / size)
+            spots = self._spots(self._count(0.5 * copies, 1.5 * copies), spread)
             on_rock = rng.random(len(spots)) < 0.2 + self.terrain.rock(*spots.T[:2])
             on_rock[0] = True
             spots = spots[on_rock]

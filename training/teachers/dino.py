@@ -113,7 +113,7 @@ class DinoTeacher(nn.Module):
 
 
 def train_teacher(
-    source: BatchSource, settings: Teaching, pool: Executor, folder: Path
+    source: BatchSource, settings: Teaching, pool: Executor, stem: Path
 ) -> DinoTeacher:
     """First the head alone, which is cheap, and then the backbone's upper layers with it."""
     torch.manual_seed(seed := source.seed)
@@ -140,7 +140,7 @@ def train_teacher(
         )
 
     def follow(name: str, steps: int, rate: float, job: Callable[[int, int], Tensor]) -> None:
-        shares = {name: 1.0 for name, _ in teacher.head.named_parameters()}
+        shares = {weight: 1.0 for weight, _ in teacher.head.named_parameters()}
         movers = optimisers(teacher.head, shares, rate, 0.05, pool)
         if tuned := [weight for weight in backbone.parameters() if weight.requires_grad]:
             movers.append(torch.optim.AdamW(tuned, TUNING_RATE, weight_decay=0, fused=True))
@@ -148,7 +148,8 @@ def train_teacher(
         def halves(step: int) -> list[Callable[[], Tensor]]:
             return [partial(job, step, half) for half in range(2)]
 
-        list(Course(teacher, movers, halves, steps, folder / name, CHECKPOINT_EVERY).follow(pool))
+        checkpoint = stem.with_name(f"{stem.name}_{name}.pt")
+        list(Course(teacher, movers, halves, steps, checkpoint, CHECKPOINT_EVERY).follow(pool))
 
     @cache
     def studied(number: int) -> tuple[Tensor, Example]:
@@ -167,8 +168,8 @@ def train_teacher(
         examples = [lesson(first + number) for number in range(TUNING_BATCH)]
         return loss(teacher.features([e.picture for e in examples]), examples, 4, step, half)
 
-    follow("teacher_head.pt", settings.head_steps, HEAD_RATE, head_job)
+    follow("head", settings.head_steps, HEAD_RATE, head_job)
     studied.cache_clear()
     backbone.encoder.layer[-settings.tuned_layers :].requires_grad_(True)
-    follow("teacher_tuning.pt", settings.tuning_steps, TUNING_HEAD_RATE, tuning_job)
+    follow("tuning", settings.tuning_steps, TUNING_HEAD_RATE, tuning_job)
     return teacher

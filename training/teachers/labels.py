@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, TypeVar
 
@@ -30,6 +31,18 @@ T = TypeVar("T")
 class Teacher(Protocol):
     def label(self, picture: Picture, camera: Pinhole) -> Floats:
         """Log range up to an offset, and the logit of open water, as (2, h, w) of any size."""
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Teachers err differently, so their mean is better than either."""
+
+    teachers: list[Teacher]
+
+    def label(self, picture: Picture, camera: Pinhole) -> Floats:
+        first, *others = (teacher.label(picture, camera) for teacher in self.teachers)
+        size = first.shape[:0:-1]
+        return np.mean([first, *([cv2.resize(x, size) for x in other] for other in others)], 0)
 
 
 @torch.no_grad()

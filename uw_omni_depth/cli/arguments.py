@@ -9,8 +9,10 @@ from uw_omni_depth.io.yaml_files import read_params_file
 from uw_omni_depth.settings import Settings, SparseSettings, from_parameters
 
 
-def settings_from(arguments: Namespace, node: str = "omni_depth_node") -> Settings:
-    parameters: dict[str, Any] = {}
+def settings_from(
+    arguments: Namespace, node: str = "omni_depth_node", defaults: dict[str, Any] | None = None
+) -> Settings:
+    parameters = dict(defaults or {})
     for path in arguments.params_file:
         parameters |= read_params_file(path, node)
     for assignment in arguments.param:

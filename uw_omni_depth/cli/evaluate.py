@@ -4,26 +4,64 @@ import json
 from argparse import Namespace
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
 from uw_omni_depth.cli.arguments import refuse_existing, settings_from
 from uw_omni_depth.depth.estimator import DepthEstimator
 from uw_omni_depth.errors import InputError
+from uw_omni_depth.evaluation.altitudes import score_on_held_out
 from uw_omni_depth.evaluation.comparison import compare, mean_scores
 from uw_omni_depth.evaluation.dataset import read_dataset
 from uw_omni_depth.evaluation.sparse_set import read_header
 from uw_omni_depth.evaluation.tables import Table
+from uw_omni_depth.io.bags.parts import is_bag
 from uw_omni_depth.io.frame_files import replace_text
+from uw_omni_depth.io.measurements import RANGE
+from uw_omni_depth.io.sources import open_recording
+from uw_omni_depth.offline.sensors import recorded
 from uw_omni_depth.report import preview
 from uw_omni_depth.report.pages import MOST_PICTURES, embedded, render
-from uw_omni_depth.settings import Camera, Settings
+from uw_omni_depth.settings import Camera, Settings, from_parameters, to_parameters
 
 SCORES, REPORT = "evaluation.json", "evaluation.html"
 
 
 def main(arguments: Namespace) -> None:
-    evaluate(arguments.dataset, settings_from(arguments), arguments.output)
+    settings = settings_from(arguments)
+    if is_bag(arguments.dataset):
+        _evaluate_bag(arguments.dataset, arguments.topic, settings, arguments.output)
+    else:
+        evaluate(arguments.dataset, settings, arguments.output)
+
+
+def _evaluate_bag(bag: Path, topic: str, settings: Settings, output: Path | None) -> None:
+    if output:
+        refuse_existing(output / SCORES)
+    settings = from_parameters(Settings, to_parameters(settings) | {"scale.source": "altimeter"})
+    recording = open_recording(bag, topic, pinhole=settings.camera.is_pinhole)
+    readings = list(recorded(recording, settings.scale.altimeter_topic, RANGE))
+    estimator = DepthEstimator(settings)
+    scores = score_on_held_out(recording, readings, estimator)
+    print(Table.of_altitudes(scores))
+    if output:
+        _write_scores(output, bag, estimator, {"altimeter": scores})
+
+
+def _write_scores(
+    output: Path, dataset: Path, estimator: DepthEstimator, scores: dict[str, Any]
+) -> dict[str, Any]:
+    results = {
+        "format_version": 1,
+        "dataset": dataset.resolve().name,
+        "weights_sha256": estimator.weights.sha256,
+        "engine": estimator.engine.description,
+        **scores,
+    }
+    output.mkdir(parents=True, exist_ok=True)
+    replace_text(output / SCORES, json.dumps(results, indent=2, default=asdict))
+    return results
 
 
 def evaluate(dataset: Path, settings: Settings, output: Path | None) -> None:
@@ -61,19 +99,10 @@ def evaluate(dataset: Path, settings: Settings, output: Path | None) -> None:
     print(*tables, sep="\n")
     if not output:
         return
-    results = {
-        "format_version": 1,
-        "dataset": dataset.resolve().name,
-        "weights_sha256": estimator.weights.sha256,
-        "engine": estimator.engine.description,
-        "all": overall,
-        "sparse": on_points,
-        "sites": sites,
-        "frames": {frame.name: result for frame, result in scores.items()},
-    }
+    each = {frame.name: result for frame, result in scores.items()}
+    groups = {"all": overall, "sparse": on_points, "sites": sites, "frames": each}
+    results = _write_scores(output, dataset, estimator, groups)
     legends = {"legend": preview.LEGEND, "error_legend": preview.ERROR_LEGEND}
-    output.mkdir(parents=True, exist_ok=True)
-    replace_text(output / SCORES, json.dumps(results, indent=2, default=asdict))
     replace_text(
         output / REPORT,
         render("evaluation_report.html", results, tables=tables, figures=figures, **legends),

@@ -13,6 +13,7 @@ from uw_omni_depth.errors import InputError
 from uw_omni_depth.offline.outputs import OUTPUTS
 
 SOURCE = "a picture, a folder, a video or a bag"
+TOPIC = "the bag's image topic, if it has several"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -59,7 +60,7 @@ def _parser() -> argparse.ArgumentParser:
             name, type=float, default=default, metavar="S", help="seconds into the recording"
         )
     reading = argparse.ArgumentParser(add_help=False, parents=[stretch])
-    reading.add_argument("--topic", default="", help="the bag's image topic, if it has several")
+    reading.add_argument("--topic", default="", help=TOPIC)
     parser = argparse.ArgumentParser(
         "uw-omni-depth", description="Depth from underwater 360° pictures, with no ROS needed."
     )
@@ -81,8 +82,16 @@ def _parser() -> argparse.ArgumentParser:
         "--outputs",
         type=_outputs,
         metavar="LIST",
-        help=f"some of {','.join(OUTPUTS)}; default: all, but no color or confidence in files",
+        help=f"some of {','.join(OUTPUTS)}; default: all that the parameters give, but no color "
+        "or confidence in files",
     )
+    run.add_argument(
+        "--right",
+        default="",
+        metavar="SOURCE_OR_TOPIC",
+        help="a rig's second camera, which gives metres; it needs -p rig.baseline:=METRES",
+    )
+    run.add_argument("--color-correction", action="store_true", help="add the output `corrected`")
 
     sparse = commands.add_parser(
         "sparse", parents=[stretch], help="measure range with a stereo rig"
@@ -108,8 +117,11 @@ def _parser() -> argparse.ArgumentParser:
         "evaluate", parents=[parameters], help="score the network against measured range"
     )
     evaluate.add_argument(
-        "dataset", type=Path, help="a folder of NAME.jpg and NAME.range.png, or from `sparse`"
+        "dataset",
+        type=Path,
+        help="a folder of NAME.jpg and NAME.range.png, a set from `sparse`, or a bag",
     )
+    evaluate.add_argument("--topic", default="", help=TOPIC)
     evaluate.add_argument(
         "-o", "--output", type=Path, metavar="DIR", help="also write JSON and error maps"
     )

@@ -7,18 +7,17 @@ import numpy as np
 from uw_omni_depth.arrays import Floats, Mask, Picture
 from uw_omni_depth.depth.camera import CameraTracker, Layout, identify, straightened
 from uw_omni_depth.depth.hull_mask import HullMask
-from uw_omni_depth.depth.mounting import estimate_upright
+from uw_omni_depth.depth.mounting import estimate_upright, to_vehicle
 from uw_omni_depth.depth.stitching import source_size
 from uw_omni_depth.depth.views import network_size, view_of
 from uw_omni_depth.errors import InputError
-from uw_omni_depth.geometry.cloud import Points, point_cloud
+from uw_omni_depth.geometry.cloud import Points, point_cloud, voxel_thinned
 from uw_omni_depth.geometry.projections import Equirectangular, Projection, pixel_weights
 from uw_omni_depth.geometry.statistics import weighted_median
 from uw_omni_depth.model.engine import open_engine
 from uw_omni_depth.model.weights import Weights
-from uw_omni_depth.settings import Cloud, Settings
+from uw_omni_depth.settings import Cloud, Scale, Settings
 
-UNIT_NOTICE = "Ranges are normalized, not metres: solid surfaces have a median range of 1."
 BLIND_SHARE = 0.1  # past which a frame is worth a warning; the sun alone burns out less
 BLIND_CAUSES = "glare, darkness, silt or a fogged lens"
 MEDIAN_SAMPLE = 32768  # pixels
@@ -30,11 +29,25 @@ class Depth:
     colour: Picture  # (H, W, 3), the picture that `range` is aligned with
     projection: Projection
     confidence: Floats  # (H, W), the chance that the pixel is right; 0 for unknown
-    blind_share: float  # of what the lenses and the hull leave in view, by solid angle
+    hidden: Mask  # (H, W), behind the hull or outside the lenses
+    blind_share: float  # of what is not hidden, by solid angle
+    to_level: Floats  # (3, 3), from the camera's axes to x forward, y to port and z up
+    median: float = 1.0  # about; of the solid surfaces
+    in_metres: bool = False
+    visibility: float = 0.0  # metres that the camera is known to see, if the range is in metres
 
     def points(self, cloud: Cloud = Cloud()) -> Points:  # noqa: B008 (it is immutable)
-        kept = (self.confidence >= cloud.min_confidence) | (self.range < 1)  # the median
-        return point_cloud(self.range, self.colour, self.projection, cloud.max_incidence_deg, kept)
+        kept = (self.confidence >= cloud.min_confidence) | (self.range < self.median)
+        if cloud.max_range:
+            kept &= self.range <= cloud.max_range
+        found = point_cloud(self.range, self.colour, self.projection, cloud.max_incidence_deg, kept)
+        return voxel_thinned(found, cloud.voxel_size) if cloud.voxel_size else found
+
+
+def unit_notice(scale: Scale) -> str:
+    if scale.is_metric:
+        return f"Ranges are metres, by the {scale.source.replace('stereo', 'stereo rig')}."
+    return "Ranges are normalized, not metres: solid surfaces have a median range of about 1."
 
 
 class DepthEstimator:
@@ -67,9 +80,8 @@ class DepthEstimator:
             hidden, colour[view.unseen] = hidden | view.unseen, 0
         ranges[hidden], confidence[hidden] = np.nan, 0
         blind = _blind_share(ranges, hidden, view.projection)
-        return Depth(
-            normalized(ranges, view.projection), colour, view.projection, confidence, blind
-        )
+        ranges, level = normalized(ranges, view.projection), to_vehicle(self.settings.camera)
+        return Depth(ranges, colour, view.projection, confidence, hidden, blind, level)
 
     def tracker(self) -> CameraTracker:
         """Turns the frames of one topic or recording into the arguments for a call."""

@@ -12,7 +12,7 @@ from uw_omni_depth.geometry.projections import (
     pixel_weights,
 )
 from uw_omni_depth.geometry.resizing import resize
-from uw_omni_depth.geometry.rotations import as_mounted, levelled, rotation
+from uw_omni_depth.geometry.rotations import OPTICAL_TO_BODY, as_mounted, levelled, rotation
 from uw_omni_depth.model.engine import Engine
 from uw_omni_depth.settings import Camera
 
@@ -48,6 +48,11 @@ def estimate_upright(
     fine = resize(view.picture, (2 * width, 2 * height))
     maps, _ = engine(*upright(fine, view.projection, camera), view.size, scale)
     return np.stack([as_mounted(layer, *tilt) for layer in maps]), resize(fine, view.size)
+
+
+def to_vehicle(camera: Camera) -> Floats:
+    """From the camera's axes to x forward, y to port and z up."""
+    return OPTICAL_TO_BODY @ rotation(camera.yaw_deg, camera.pitch_deg, camera.roll_deg)
 
 
 def _quarters(camera: Camera) -> int:

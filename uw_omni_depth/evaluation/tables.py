@@ -1,5 +1,6 @@
 """The paper's two tables, for the terminal and for the report."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from uw_omni_depth.evaluation.comparison import CONSTANT, NETWORK, RAMP
@@ -21,6 +22,14 @@ SPARSE = (
     ("deviation", "deviation", ".3f"),
     ("no range", "no_range", ".1%"),
 )
+ALTITUDES = (
+    ("readings", "readings", "d"),
+    ("AbsRel", "abs_rel", ".3f"),
+    ("median", "median", ".3f"),
+    ("bias", "bias", "+.3f"),
+    ("no range", "no_range", ".1%"),
+)
+Columns = Sequence[tuple[str, str, str]]
 
 
 @dataclass(frozen=True)
@@ -32,9 +41,18 @@ class Table:
     @classmethod
     def of(cls, title: str, scores: dict[str, Score], sparse: bool = False) -> "Table":
         columns = SPARSE if sparse else DENSE
+        names = scores if sparse else (NETWORK, RAMP, CONSTANT)
+        return cls._with(title, columns, {name: scores[name] for name in names})
+
+    @classmethod
+    def of_altitudes(cls, scores: Mapping[str, object]) -> "Table":
+        return cls._with("Held-out altitudes", ALTITUDES, scores)
+
+    @classmethod
+    def _with(cls, title: str, columns: Columns, scores: Mapping[str, object]) -> "Table":
         rows = {
-            name: [format(getattr(scores[name], field), form) for _, field, form in columns]
-            for name in (scores if sparse else (NETWORK, RAMP, CONSTANT))
+            name: [format(getattr(score, field), form) for _, field, form in columns]
+            for name, score in scores.items()
         }
         return cls(title, [heading for heading, _, _ in columns], rows)
 

@@ -39,6 +39,15 @@ def coloured_points(rays: Floats, ranges: Floats, colours: Picture, kind: Any = 
     return points
 
 
+def voxel_thinned(points: Points, size: float) -> Points:
+    """The nearest point of each cube, so that thinning moves no obstacle away."""
+    order = np.argsort(sum(np.square(points[axis]) for axis in "xyz"))
+    cubes = np.zeros(len(points), np.int64)
+    for axis in "xyz":
+        cubes = (cubes << 21) + np.floor(points[axis] / max(size, 1e-4)).astype(np.int64)
+    return points.take(order[np.unique(cubes[order], return_index=True)[1]])
+
+
 def flying(ranges: Floats, projection: Projection, max_incidence_deg: float) -> Mask:
     """Pixels that hang between a near thing and a far one, where the network blurs an edge.
 

@@ -6,7 +6,9 @@ import cv2
 import numpy as np
 
 from uw_omni_depth.arrays import Floats, Picture
-from uw_omni_depth.geometry.projections import Equirectangular, pixel_rays
+from uw_omni_depth.geometry.projections import Equirectangular, pixel_rays, unit
+
+OPTICAL_TO_BODY = np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 
 
 def rotation(yaw_deg: float = 0, pitch_deg: float = 0, roll_deg: float = 0) -> Floats:
@@ -15,6 +17,19 @@ def rotation(yaw_deg: float = 0, pitch_deg: float = 0, roll_deg: float = 0) -> F
         cv2.Rodrigues(vector)[0] for vector in np.diag(np.radians([pitch_deg, yaw_deg, roll_deg]))
     )
     return yaw @ pitch @ roll
+
+
+def levelling(up: Floats) -> Floats:
+    """From a body's axes, in which `up` is given, to level ones that keep its heading."""
+    port = unit(np.cross(up, (1, 0, 0))) if abs(up[0]) < 1 - 1e-9 else np.array([0.0, 1, 0])
+    return np.stack([np.cross(port, up), port, up])
+
+
+def quaternion(matrix: Floats) -> Floats:
+    """x, y, z and w."""
+    vector = cv2.Rodrigues(matrix)[0].ravel()
+    half = np.linalg.norm(vector) / 2
+    return np.append(unit(vector) * np.sin(half), np.cos(half))
 
 
 def levelled(

@@ -15,6 +15,10 @@ DEFAULT_FRAME_ID = "camera_frame"  # the Insta360 driver's
 Hint = Literal["equirectangular", "dual_fisheye"] | None
 
 
+def stamp_of(message: Any) -> int:
+    return int(message.header.stamp.sec * SECOND + message.header.stamp.nanosec)
+
+
 @dataclass(frozen=True)
 class Frame:
     content: ImageContent
@@ -26,11 +30,11 @@ class Frame:
     @classmethod
     def of(cls, message: Any, topic: str, calibration: Calibration | None) -> "Frame":
         """From an Image or a CompressedImage, as rclpy or rosbags gives it."""
-        header = message.header
-        stamp_ns = header.stamp.sec * SECOND + header.stamp.nanosec
         hints: tuple[Hint, ...] = ("equirectangular", "dual_fisheye")
         hint = next((hint for hint in hints if hint in topic.split("/")), None)
-        return cls(content_of(message), stamp_ns, header.frame_id, calibration, hint)
+        return cls(
+            content_of(message), stamp_of(message), message.header.frame_id, calibration, hint
+        )
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,10 @@ class Entry:
     name: str  # a picture's stem, or the stamp in nanoseconds
     time_ns: int  # when it was recorded, or arrived
     frame: Frame | InputError
+
+
+def _no_sensor(_: str, message_type: str) -> Iterator[tuple[int, Any]]:
+    raise InputError(f"only a bag holds {message_type} messages")
 
 
 @dataclass(frozen=True)
@@ -54,3 +62,5 @@ class Recording:
     # The entries as stored, from the given time or earlier. Raises CutOff after the last one.
     read: Callable[[int], Iterator[Entry]]
     topic: str = ""
+    # Another topic's messages and when each was recorded, by its name and its type.
+    sensor: Callable[[str, str], Iterator[tuple[int, Any]]] = _no_sensor

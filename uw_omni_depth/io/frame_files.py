@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -44,6 +45,11 @@ class FrameFiles:
 
 def npy_bytes(array: Floats) -> bytes:
     np.save(stream := io.BytesIO(), array)
+    return stream.getvalue()
+
+
+def npz_bytes(arrays: Mapping[str, Any]) -> bytes:
+    np.savez(stream := io.BytesIO(), **arrays)
     return stream.getvalue()
 
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Protocol
 import cv2
 import numpy as np
 
-from uw_omni_depth.arrays import Picture
+from uw_omni_depth.arrays import Floats, Picture
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.geometry.projections import Pinhole
 from uw_omni_depth.io.encodings import ENCODINGS
@@ -48,19 +48,23 @@ class RawImage:
             raise InputError(
                 f"the encoding {self.encoding!r:.40} is none of {', '.join(ENCODINGS)}"
             )
-        check_size(self.width, self.height)
-        data, rows = np.frombuffer(self.data, np.uint8), self.height * layout.rows
-        row = self.width * layout.channels * layout.depth
-        if self.step < row or len(data) != self.step * rows or rows % 1 or layout.even & self.width:
-            raise InputError(
-                f"a {self.width}x{self.height} {self.encoding} image with step {self.step} "
-                f"does not fit its {len(data)} bytes of data"
-            )
-        samples = data.reshape(-1, self.step)[:, :row].reshape(
+        row, count = self.width * layout.channels * layout.depth, self.height * layout.rows
+        samples = self.rows(row, count, fits=not layout.even & self.width).reshape(
             -1, self.width, layout.channels, layout.depth
         )
         pixels = samples[..., 0 if self.is_bigendian else -1]  # the most significant byte
         return pixels if layout.to_rgb is None else cv2.cvtColor(pixels, layout.to_rgb)
+
+    def rows(self, length: int, count: float, fits: bool = True) -> Picture:
+        """The data's rows of `length` bytes, without their padding."""
+        check_size(self.width, self.height)
+        data = np.frombuffer(self.data, np.uint8)
+        if self.step < length or len(data) != self.step * count or count % 1 or not fits:
+            raise InputError(
+                f"a {self.width}x{self.height} {self.encoding} image with step {self.step} "
+                f"does not fit its {len(data)} bytes of data"
+            )
+        return data.reshape(-1, self.step)[:, :length]
 
 
 @dataclass(frozen=True)
@@ -85,6 +89,14 @@ class CompressedImage:
 
 
 MessageContent = RawImage | CompressedImage
+
+
+def ranges_in(content: ImageContent) -> Floats:
+    """The pixels of a range image."""
+    if not isinstance(content, RawImage) or content.encoding != "32FC1":
+        raise InputError("range must come as an Image of the encoding 32FC1")
+    pixels = np.ascontiguousarray(content.rows(4 * content.width, content.height))
+    return pixels.view(">f4" if content.is_bigendian else "<f4").astype(np.float32, copy=False)
 
 
 def content_of(message: Any) -> MessageContent:

@@ -17,7 +17,7 @@ from uw_omni_depth.io.video.topic import decoded
 
 BAG_SUFFIXES = (".mcap", ".db3", ".bag")
 VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".insv", ".lrv", ".avi", ".webm")
-NOT_PHOTOS = (".range.png", ".classes.png", ".preview.jpg", ".depth_color.png")
+NOT_PHOTOS = (".range.png", ".classes.png", ".preview.jpg", ".depth_color.png", ".corrected.png")
 LARGEST_PICTURE_FILE = 1024**3
 JPEG_SUFFIXES = (".jpg", ".insp")
 FOLDER_RATE = 10.0  # pictures a second

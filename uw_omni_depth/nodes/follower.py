@@ -4,10 +4,24 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.validate_topic_name import validate_topic_name
 
+from uw_omni_depth.errors import InputError
 from uw_omni_depth.nodes.runtime import message_class, queue_length
+
+DISCOVERY_SECONDS = 0.1
+
+
+def resolved(node: Node, topic: str, parameter: str) -> str:
+    """The full name of a topic that a parameter gives."""
+    try:
+        validate_topic_name(topic)
+    except InvalidTopicNameException as error:
+        raise InputError(f"wrong parameter: {parameter}: {error}") from error
+    return str(node.resolve_topic_name(topic))
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
-from rclpy.validate_topic_name import validate_topic_name
 
-from uw_omni_depth.errors import InputError
 from uw_omni_depth.io.frame import Entry, Frame
 from uw_omni_depth.io.images import (
     CAMERA_INFO,
@@ -17,10 +14,9 @@ from uw_omni_depth.io.images import (
     Calibration,
     camera_info_topic,
 )
-from uw_omni_depth.nodes.follower import Follower
+from uw_omni_depth.nodes.follower import DISCOVERY_SECONDS, Follower, resolved
 from uw_omni_depth.nodes.timers import every
 
-DISCOVERY_SECONDS = 0.1
 FALL_BACK_AFTER = 2.0  # seconds; a publisher that was killed stays listed for twenty
 
 
@@ -39,12 +35,9 @@ class ImageInput:
         self._infos = Follower(node, [camera_info_topic(topic)], [CAMERA_INFO], self._on_info)
         spares = []
         if fallback:
-            try:
-                validate_topic_name(fallback)
-            except InvalidTopicNameException as error:
-                raise InputError(f"wrong parameter: fallback_image: {error}") from error
+            name = resolved(node, fallback, "fallback_image")
             # The driver's compressed topic is its source, and far lighter than the decoded one.
-            spares = [f"{node.resolve_topic_name(fallback)}{end}" for end in ("/compressed", "")]
+            spares = [f"{name}/compressed", name]
             self.topics.append(spares[0])
         self._fallback = Follower(node, spares, kinds, self._on_fallback)
         every(DISCOVERY_SECONDS, node, self._follow)

@@ -1,12 +1,14 @@
 """What the launch files share. They run under ROS's own Python, so this needs only PyYAML."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ament_index_python.packages import get_package_share_directory
 from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch.conditions import IfCondition
 from launch.events.process import ProcessExited
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
@@ -17,6 +19,8 @@ from uw_omni_depth.io.yaml_files import read_params_file
 PACKAGE = "uw_omni_depth"
 CONFIG = Path(get_package_share_directory(PACKAGE)) / "config"
 DRIVER_FISHEYES = "dual_fisheye/image"
+RESPAWN_DELAY = 1.0  # seconds
+WRONG_INPUT = 2  # the nodes' exit status
 Given = dict[str, str]
 
 
@@ -35,6 +39,23 @@ def described(
     return LaunchDescription([*declarations, OpaqueFunction(function=start)])
 
 
+def is_on(argument: str, context: LaunchContext) -> bool:
+    return bool(IfCondition(LaunchConfiguration(argument)).evaluate(context))
+
+
+def static_transform(given: Given, parent: str, child: str, **pose: float) -> Node:
+    """`pose` takes the names of static_transform_publisher's options."""
+    options = [word for name, value in pose.items() for word in (f"--{name}", f"{value:.9f}")]
+    return Node(
+        package="tf2_ros",
+        executable="static_transform_publisher",
+        namespace=given["namespace"] or None,
+        arguments=[*options, "--frame-id", parent, "--child-frame-id", child],
+        respawn=True,
+        respawn_delay=RESPAWN_DELAY,
+    )
+
+
 def parameters_of(node: str, given: Given) -> dict[str, Any]:
     """ROS would silently ignore a file whose section lacks the namespace, so it is read here."""
     path = Path(given["params_file"]).expanduser()
@@ -50,6 +71,7 @@ def ours(
     parameters: Mapping[str, object],
     topics: Mapping[str, str],
 ) -> Node:
+    respawn = executable != "replay_node"  # which ends with its recording
     return Node(
         package=PACKAGE,
         executable=executable,
@@ -58,11 +80,15 @@ def ours(
         parameters=[parameters] if parameters else None,
         remappings=list(topics.items()),
         output="screen",
-        on_exit=_stop_on_failure,
+        respawn=respawn,
+        respawn_delay=RESPAWN_DELAY,
+        on_exit=partial(_stop_on_failure, respawn),
     )
 
 
-def _stop_on_failure(event: ProcessExited, context: LaunchContext) -> Action | None:
-    """A launch that lives on without its node looks like one that works."""
-    failed = event.returncode and not context.is_shutdown
+def _stop_on_failure(respawn: bool, event: ProcessExited, context: LaunchContext) -> Action | None:
+    """Starting again mends a crash but not a wrong parameter, and a launch that lives on without
+    its node looks like one that works."""
+    hopeless = event.returncode == WRONG_INPUT or (event.returncode and not respawn)
+    failed = hopeless and not context.is_shutdown
     return Shutdown(reason=f"{event.process_name} failed") if failed else None

@@ -3,13 +3,13 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import is_dataclass, replace
+from functools import partial
 from heapq import merge
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from rclpy.duration import Duration
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo
@@ -17,13 +17,13 @@ from sensor_msgs.msg import CameraInfo
 from uw_omni_depth.errors import CutOff, InputError
 from uw_omni_depth.io.frame import SECOND, Frame, Recording
 from uw_omni_depth.io.images import ImageContent, MessageContent, RawImage, camera_info_topic
-from uw_omni_depth.io.messages import Messages
+from uw_omni_depth.io.measurements import IMU, RANGE
 from uw_omni_depth.io.sources import open_recording
 from uw_omni_depth.nodes.runtime import (
+    MESSAGES,
     OUTPUT_QOS,
     POLL_SECONDS,
     Lifetime,
-    byte_array,
     message_class,
     queue_length,
     run_node,
@@ -42,8 +42,7 @@ class Outlet:
     """One recording, and the topic on which it is published."""
 
     def __init__(self, node: Node, topic: str, recording: Recording) -> None:
-        self._node, self._recording = node, recording
-        self._messages = Messages(message_class, byte_array)
+        self._node, self.recording = node, recording
         with suppress(CutOff):
             for entry in recording.read(0):
                 if isinstance(first := entry.frame, Frame):
@@ -62,7 +61,7 @@ class Outlet:
         """Each readable one as it is stored, with its time."""
         log = self._node.get_logger()
         try:
-            for entry in self._recording.read(0):
+            for entry in self.recording.read(0):
                 if isinstance(entry.frame, InputError):
                     log.warning(f"Skipped {entry.name}: {entry.frame}", throttle_duration_sec=5)
                 else:
@@ -75,12 +74,36 @@ class Outlet:
             log.warning(f"Read up to the damage: {damage}")
 
     def publish(self, frame: Frame) -> None:
-        if self._recording.kind != "bag":  # files have no clock of their own
+        if self.recording.kind != "bag":  # files have no clock of their own
             frame = replace(frame, stamp_ns=self._node.get_clock().now().nanoseconds)
         if self._infos and (lens := frame.calibration):
-            p = np.pad(np.reshape(lens.k, (3, 3)), ((0, 0), (0, 1))).ravel()
-            self._infos.publish(CameraInfo(header=self._messages.header(frame), p=p, **vars(lens)))
-        self.images.publish(self._messages.image(_as_message(frame.content), frame))
+            self._infos.publish(MESSAGES.camera_info(lens, frame))
+        self.images.publish(MESSAGES.image(_as_message(frame.content), frame))
+
+
+class SensorOutlet:
+    """One of a bag's other topics."""
+
+    def __init__(self, node: Node, topic: str, recording: Recording, its: str, kind: str) -> None:
+        self._read, self._kind = partial(recording.sensor, its, kind), message_class(kind)
+        self._read()  # so that a missing topic fails at start
+        self._publisher = node.create_publisher(self._kind, topic, queue_length(kind))
+
+    def frames(self) -> "Iterator[tuple[int, SensorOutlet, Any]]":
+        return ((time_ns, self, message) for time_ns, message in self._read())
+
+    def publish(self, stored: Any) -> None:
+        self._publisher.publish(_filled(self._kind(), stored))
+
+
+def _filled(message: Any, stored: Any) -> Any:
+    """Field by field, since a bag may be of another ROS release."""
+    for name in message.get_fields_and_field_types().keys() & vars(stored).keys():
+        value = getattr(stored, name)
+        setattr(
+            message, name, _filled(getattr(message, name), value) if is_dataclass(value) else value
+        )
+    return message
 
 
 def replay(node: Node, settings: ReplaySettings, lifetime: Lifetime) -> None:
@@ -94,15 +117,21 @@ def replay(node: Node, settings: ReplaySettings, lifetime: Lifetime) -> None:
         Outlet(node, ours, open_recording(source, its, settings.rate))
         for ours, its in topics.items()
     ]
+    others = ("altimeter", settings.altimeter_topic, RANGE), ("imu", settings.imu_topic, IMU)
+    sensors = [
+        SensorOutlet(node, ours, outlets[0].recording, its, kind)
+        for ours, its, kind in others
+        if its
+    ]
     for outlet in outlets if settings.wait_for_subscriber else ():
         _wait_for_subscriber(node, outlet.images, lifetime)
     started = None
-    for seconds, outlet, frame in _timeline(outlets, settings):
+    for seconds, due, frame in _timeline([*outlets, *sensors], settings):
         started = started or time.monotonic()
         _sleep_until(started + seconds, lifetime)
         if not lifetime.running:
             return
-        outlet.publish(frame)
+        due.publish(frame)
     for outlet in outlets:
         outlet.images.wait_for_all_acked(Duration(seconds=3))
     node.get_logger().info(f"Finished {source}")
@@ -115,13 +144,14 @@ def _as_message(content: ImageContent) -> MessageContent:
 
 
 def _timeline(
-    outlets: list[Outlet], settings: ReplaySettings
-) -> Iterator[tuple[float, Outlet, Frame]]:
+    outlets: list[Outlet | SensorOutlet], settings: ReplaySettings
+) -> Iterator[tuple[float, Outlet | SensorOutlet, Any]]:
     """Each frame, with the seconds from the start at which it is due."""
     due = 0.0
     while True:
         previous_ns, gap = None, 1 / settings.rate
-        for time_ns, outlet, frame in merge(*(o.frames() for o in outlets), key=itemgetter(0)):
+        streams: list[Any] = [outlet.frames() for outlet in outlets]
+        for time_ns, outlet, frame in merge(*streams, key=itemgetter(0)):
             if previous_ns is not None:
                 gap = max(time_ns - previous_ns, 0) / SECOND
                 due += gap / settings.speed

@@ -18,6 +18,8 @@ from rclpy.signals import SignalHandlerOptions
 
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.io.images import COMPRESSED_IMAGE
+from uw_omni_depth.io.measurements import IMU, RANGE
+from uw_omni_depth.io.messages import Messages
 from uw_omni_depth.nodes import heap
 from uw_omni_depth.records import R, dotted_fields
 from uw_omni_depth.settings import from_parameters, to_parameters
@@ -74,8 +76,8 @@ def run_node(name: str, kind: type[R], work: Callable[[Node, R, Lifetime], None]
 
 
 def queue_length(message_type: str) -> int:
-    """Of a camera's topic. Every piece of a video counts, and they come in bursts."""
-    return 500 if message_type == COMPRESSED_IMAGE else 5
+    """Of a sensor's topic. Every piece of a video counts, and they come in bursts."""
+    return {COMPRESSED_IMAGE: 500, RANGE: 50, IMU: 50}.get(message_type, 5)
 
 
 @cache
@@ -89,6 +91,9 @@ def byte_array(data: memoryview) -> "array[int]":
     result = array("B")
     result.frombytes(data)
     return result
+
+
+MESSAGES = Messages(message_class, byte_array, lambda numbers: numbers.tolist())
 
 
 def _spin(node: Node, lifetime: Lifetime) -> None:

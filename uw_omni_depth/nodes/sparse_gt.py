@@ -10,12 +10,12 @@ from rclpy.node import Node
 
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.evaluation.sparse_set import SparseSetWriter
-from uw_omni_depth.io.messages import SPARSE_OUTPUTS, Messages
+from uw_omni_depth.io.messages import SPARSE_OUTPUTS
 from uw_omni_depth.nodes.image_input import ImageInput
 from uw_omni_depth.nodes.live_decoder import LiveDecoder
 from uw_omni_depth.nodes.newest_pair import NewestPair
 from uw_omni_depth.nodes.outputs import Outputs
-from uw_omni_depth.nodes.runtime import POLL_SECONDS, Lifetime, byte_array, message_class, run_node
+from uw_omni_depth.nodes.runtime import MESSAGES, POLL_SECONDS, Lifetime, run_node
 from uw_omni_depth.nodes.status import IDLE, Status
 from uw_omni_depth.settings import SparseSettings
 from uw_omni_depth.stereo.rig import StereoRig
@@ -31,7 +31,6 @@ def publish_points(node: Node, settings: SparseSettings, lifetime: Lifetime) -> 
     writer = (
         SparseSetWriter(folder, settings, rig.left.settings.camera) if settings.output else None
     )
-    messages = Messages(message_class, byte_array)
     outputs = Outputs(node, SPARSE_OUTPUTS)
     text, measured, points = "Publishing", 0, 0
 
@@ -71,7 +70,7 @@ def publish_points(node: Node, settings: SparseSettings, lifetime: Lifetime) -> 
             measured, points = measured + 1, len(truth.range)
             for topic, publisher in wanted.items():
                 publisher.publish(
-                    messages.sparse(topic, truth, paired.left.frame, rig.left.settings)
+                    MESSAGES.sparse(topic, truth, paired.left.frame, rig.left.settings)
                 )
             if writer:
                 writer.write(paired.left.name, truth, rig.parameters)

@@ -9,10 +9,11 @@ from rosbags.rosbag2 import CompressionMode, StoragePlugin, Writer
 from rosbags.rosbag2.storage_sqlite3 import Sqlite3Writer
 from rosbags.typesys import Stores, get_typestore
 
-from uw_omni_depth.depth.estimator import Depth
 from uw_omni_depth.io import messages
-from uw_omni_depth.io.frame import Entry, Frame
+from uw_omni_depth.io.frame import Entry
+from uw_omni_depth.io.images import IMAGE
 from uw_omni_depth.offline.outputs import BAG, OUTPUTS
+from uw_omni_depth.results import Result
 from uw_omni_depth.settings import Settings
 
 
@@ -28,32 +29,35 @@ class _Storage(Sqlite3Writer):
 
 class BagWriter:
     def __init__(self, folder: Path, outputs: Sequence[str], settings: Settings) -> None:
-        self._settings, self._store = settings, get_typestore(Stores.ROS2_HUMBLE)
+        self._store = get_typestore(Stores.ROS2_HUMBLE)
         self._messages = messages.Messages(
             self._store.types.__getitem__, lambda data: np.frombuffer(data, np.uint8)
         )
         self._bag = Writer(folder / BAG, version=8)
         self._bag.STORAGE_PLUGINS = {StoragePlugin.SQLITE3: _Storage}
-        self._bag.set_custom_data("unit", settings.scale.source)
+        self._bag.set_custom_data("unit", settings.scale.unit)
         self._bag.open()
         assert isinstance(self._bag.storage, _Storage)
         self._database = self._bag.storage.conn
+        wanted = tuple(OUTPUTS[output].topic for output in outputs)
+        wanted += (messages.TF,) * bool({"scan", "views"} & set(outputs))
+        types = messages.depth_outputs(settings) | {messages.CORRECTED: IMAGE}
         with self._database:
             self._connections = {
                 topic: self._bag.add_connection(
-                    f"/{topic}", messages.OUTPUTS[topic], typestore=self._store
+                    f"/{topic.lstrip('/')}", kind, typestore=self._store
                 )
-                for topic in (OUTPUTS[output].topic for output in outputs)
+                for topic, kind in types.items()
+                if topic.startswith(wanted)
             }
 
-    def write(self, entry: Entry, depth: Depth) -> str:
+    def write(self, entry: Entry, result: Result) -> str:
         """All of a frame's messages or none, so a run that is killed loses one frame at most."""
-        assert isinstance(entry.frame, Frame)
         counts = self._bag.counts.copy()
         try:
             with self._database:
                 for topic, connection in self._connections.items():
-                    message = self._messages.output(topic, depth, entry.frame, self._settings)
+                    message = self._messages.output(topic, result)
                     data = self._store.serialize_cdr(message, connection.msgtype)
                     self._bag.write(connection, entry.time_ns, data)
         except BaseException:

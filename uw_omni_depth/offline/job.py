@@ -11,24 +11,29 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from uw_omni_depth.depth.estimator import BLIND_CAUSES, BLIND_SHARE, Depth, DepthEstimator
+from uw_omni_depth.depth.estimator import BLIND_CAUSES, BLIND_SHARE, DepthEstimator
 from uw_omni_depth.depth.mounting import SIDEWAYS, MountingCheck
 from uw_omni_depth.errors import CutOff, InputError
 from uw_omni_depth.io.frame import Entry, Recording
 from uw_omni_depth.io.sources import Selection
 from uw_omni_depth.model.weights import Weights
 from uw_omni_depth.offline.bag_writer import BagWriter
+from uw_omni_depth.offline.depths import Depths
 from uw_omni_depth.offline.file_writer import FileWriter
 from uw_omni_depth.offline.outputs import OUTPUTS
 from uw_omni_depth.offline.precautions import check_space, say, space_reserved, uninterrupted
 from uw_omni_depth.offline.results_folder import Request, ResultsFolder, fingerprint
+from uw_omni_depth.offline.sensors import RigPoints, Sensors
+from uw_omni_depth.offline.stereo_recording import StereoRecording
 from uw_omni_depth.report.run_report import RunReport
+from uw_omni_depth.results import Result
 from uw_omni_depth.settings import Settings, to_parameters
+from uw_omni_depth.stereo.rig import for_depth
 
 MOST_CAUSES_PRINTED = 20
 SMALLER = "--rate, --start, --end and --outputs make the results smaller"
 BLIND = f"Some frames are unknown over more than {BLIND_SHARE:.0%} of the view: {BLIND_CAUSES}"
-Result = tuple[Entry, Depth]
+Done = tuple[Entry, Result]
 
 
 @dataclass(frozen=True)
@@ -39,31 +44,37 @@ class Job:
     format: str
     outputs: tuple[str, ...]
     sequence: bool
+    settings: Settings
+    pairs: StereoRecording | None = None  # whose left camera `recording` is
 
-    def request(self, settings: Settings) -> Request:
-        mask = settings.camera.mask and Path(settings.camera.mask).expanduser().read_bytes()
+    def request(self) -> Request:
+        settings, mask_name = self.settings, for_depth(self.settings).camera.mask
+        mask = mask_name and Path(mask_name).expanduser().read_bytes()
         return {
             "source_fingerprint": fingerprint(self.recording.files),
             "topic": self.recording.topic,
+            "right_fingerprint": self.pairs and fingerprint(self.pairs.right.files),
+            "right_topic": self.pairs and self.pairs.right.topic,
             **{k: v if math.isfinite(v) else None for k, v in asdict(self.selection).items()},
             "format": self.format,
             "outputs": list(self.outputs),
             "sequence": self.sequence,
-            "unit": settings.scale.source,
+            "unit": settings.scale.unit,
             "weights_sha256": Weights.named(settings.weights).sha256,
             "mask_sha256": hashlib.sha256(mask).hexdigest() if mask else None,
             "parameters": to_parameters(settings),
         }
 
     def run(self, estimator: DepthEstimator, folder: ResultsFolder) -> RunReport:
-        report = RunReport(self.name, self.recording, self.request(estimator.settings), estimator)
+        report = RunReport(self.name, self.recording, self.request(), estimator)
         with closing(self._depths(estimator, report)) as depths:
             # Nothing is created until one frame has proved usable.
             if (first := next(depths, None)) is None:
-                causes = [*report.skipped, report.cut_off][0] or self._nothing_selected()
+                causes = report.commonest_cause() or self._nothing_selected()
                 raise InputError(f"no frame of {self.name} could be used: {causes}")
-            frame_bytes = first[1].range.size * sum(
-                OUTPUTS[o].bytes_per_pixel for o in self.outputs
+            copies = {"views": len(estimator.settings.views.chosen)}
+            frame_bytes = first[1].depth.range.size * sum(
+                OUTPUTS[o].bytes_per_pixel * copies.get(o, 1) for o in self.outputs
             )
             check_space(
                 folder.path, self.name, self.selection.count(self.recording), frame_bytes, SMALLER
@@ -74,32 +85,31 @@ class Job:
                 self._write(chain([first], depths), folder.path, estimator.settings, report)
         return report
 
-    def _depths(
-        self, estimator: DepthEstimator, report: RunReport
-    ) -> Generator[Result, None, None]:
-        tracker, mounting = estimator.tracker(), MountingCheck(estimator.settings.camera)
+    def _depths(self, estimator: DepthEstimator, report: RunReport) -> Generator[Done, None, None]:
+        settings = estimator.settings
+        sensors = Sensors.of(self.recording, settings, has_rig=bool(self.pairs))
+        rig = RigPoints(self.pairs, self.selection, self.settings) if self.pairs else None
+        depths = Depths(estimator, sensors, rig, self.sequence, "corrected" in self.outputs)
+        mounting = MountingCheck(settings.camera)
         entries, total = self.selection.frames(self.recording), self.selection.count(self.recording)
         try:
             for entry in tqdm(entries, self.name, total, False, unit=" frames", disable=None):
-                if not self.sequence:
-                    tracker.reset()
                 try:
-                    if isinstance(entry.frame, InputError):
-                        raise entry.frame
-                    depth = estimator(*tracker(entry.frame))
+                    result = depths(entry)
                 except InputError as error:
                     if report.skip(entry, str(error)) and len(report.skipped) < MOST_CAUSES_PRINTED:
                         say(f"skipped {entry.name}: {error}")
                     continue
+                depth, unlevelled = result.depth, depths.tracker.leveller.trouble
                 sideways = depth.projection.wraps and mounting.newly_sideways(depth.colour)
                 for warning, due in (
                     (SIDEWAYS, sideways),
                     (BLIND, depth.blind_share > BLIND_SHARE),
+                    (f"Some scans are not levelled: {unlevelled}", unlevelled),
                 ):
-                    if due and warning not in report.warnings:
-                        report.warnings.append(warning)
+                    if due and report.warn(warning):
                         say(f"warning: {warning}")
-                yield entry, depth
+                yield entry, result
         except CutOff as error:
             report.cut_off = str(error)
             say(f"warning: read up to the damage: {error}")
@@ -108,15 +118,15 @@ class Job:
         return f"none lies in the chosen stretch of its {self.recording.seconds:.1f} s"
 
     def _write(
-        self, depths: Iterator[Result], folder: Path, settings: Settings, report: RunReport
+        self, depths: Iterator[Done], folder: Path, settings: Settings, report: RunReport
     ) -> None:
         report.write_record(folder)  # so that even a run that is killed is known as unfinished
         writer = (BagWriter if self.format == "bag" else FileWriter)(folder, self.outputs, settings)
         try:
             with space_reserved(folder):
-                for entry, depth in depths:
+                for entry, result in depths:
                     with uninterrupted():
-                        report.add(writer.write(entry, depth), entry.time_ns, depth)
+                        report.add(writer.write(entry, result), entry.time_ns, result)
             report.finished = True
         except (OSError, sqlite3.Error) as error:
             report.stopped_early = f"cannot write to {folder.resolve().name}: {error}"

@@ -15,7 +15,7 @@ from uw_omni_depth.offline.precautions import check_space, say, uninterrupted
 from uw_omni_depth.offline.stereo_recording import StereoRecording, stamped
 from uw_omni_depth.settings import Settings
 from uw_omni_depth.stereo.alignment import rough_offset
-from uw_omni_depth.stereo.rig import StereoRig
+from uw_omni_depth.stereo.rig import StereoRig, own_settings
 
 ALIGNING = 30.0  # seconds of each video
 LEARNING_PAIRS, LEARNING_RATE, KNOWN_OFFSET = 12, 4.0, 0.005  # at most; a second; seconds
@@ -26,12 +26,8 @@ def write_sparse_set(
     recording: StereoRecording, selection: Selection, settings: Settings, folder: Path
 ) -> tuple[list[int], Counter[str]]:
     """Returns each written pair's number of points, and why the others have none."""
-    rig = StereoRig(settings)
-    writer = SparseSetWriter(folder, settings, rig.left.settings.camera)
-    if recording.sequence and not settings.rig.synchronised:
-        if recording.left.kind == "video" and not settings.rig.time_offset:
-            rig = StereoRig(_lined_up(recording, selection, settings))
-        _learn_offset(recording, selection, rig)
+    writer = SparseSetWriter(folder, settings, own_settings(settings, settings.left).camera)
+    rig = rig_for(recording, selection, settings)
     points: list[int] = []
     refused: Counter[str] = Counter()
     total = selection.count(recording.left)
@@ -62,6 +58,16 @@ def write_sparse_set(
         cause = refused.most_common(1)[0][0] if refused else "the chosen stretch holds no frame"
         raise InputError(f"no pair gave any points: {cause}")
     return points, refused
+
+
+def rig_for(recording: StereoRecording, selection: Selection, settings: Settings) -> StereoRig:
+    """With the cameras' clocks lined up."""
+    rig = StereoRig(settings)
+    if recording.sequence and not settings.rig.synchronised:
+        if recording.left.kind == "video" and not settings.rig.time_offset:
+            rig = StereoRig(_lined_up(recording, selection, settings))
+        _learn_offset(recording, selection, rig)
+    return rig
 
 
 def _lined_up(recording: StereoRecording, selection: Selection, settings: Settings) -> Settings:

@@ -29,6 +29,10 @@ class StereoRecording:
                 raise InputError(f"{bag} is not a bag")
         else:
             lefts, rights = (open_recording(Path(name)) for name in (left, right))
+        return cls.of(lefts, rights, sequence)
+
+    @classmethod
+    def of(cls, lefts: Recording, rights: Recording, sequence: bool) -> "StereoRecording":
         if (lefts.kind == "pictures") != (rights.kind == "pictures"):
             raise InputError("pictures have no stamps, so they can only be paired with pictures")
         if lefts.kind == "pictures":

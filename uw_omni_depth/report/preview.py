@@ -9,6 +9,7 @@ from uw_omni_depth.geometry.resizing import resize
 
 # Fixed, so that a colour means the same range in every frame.
 NEAREST, FARTHEST = 0.4, 6.0
+METRES = 2.0  # that take the colour of one normalized unit
 OPEN_WATER, UNKNOWN = (6, 14, 40), (128, 128, 128)
 LEGEND = "Red is near and blue is far; navy is open water and grey is unknown."
 LARGEST_ERROR, ERROR_COLOURS = 1.5, np.array([(215, 48, 39), (255, 255, 255), (40, 90, 220)])
@@ -29,9 +30,13 @@ def colourise(ranges: Floats) -> Picture:
     return _PALETTE.astype(np.uint8).take(index.astype(np.uint8), axis=0)
 
 
+def coloured(depth: Depth) -> Picture:
+    return colourise(depth.range / METRES if depth.in_metres else depth.range)
+
+
 def preview(depth: Depth) -> Picture:
     """The picture above its depth."""
-    return np.vstack([depth.colour, colourise(depth.range)])
+    return np.vstack([depth.colour, coloured(depth)])
 
 
 def points_over(picture: Picture, pixels: tuple[Indices, Indices], ranges: Floats) -> Picture:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from uw_omni_depth import __version__
-from uw_omni_depth.depth.estimator import UNIT_NOTICE, Depth, DepthEstimator
+from uw_omni_depth.depth.estimator import DepthEstimator, unit_notice
 from uw_omni_depth.geometry.projections import pixel_weights
 from uw_omni_depth.io.frame import SECOND, Entry, Recording
 from uw_omni_depth.io.frame_files import replace_text
@@ -16,6 +16,7 @@ from uw_omni_depth.offline.outputs import RECORD, REPORT
 from uw_omni_depth.report import preview
 from uw_omni_depth.report.pages import MOST_PICTURES, embedded, render
 from uw_omni_depth.report.timeline import Span, Timeline
+from uw_omni_depth.results import Result
 
 FORMAT_VERSION = 1
 MOST_CAUSES, MOST_EXAMPLES = 100, 20
@@ -40,7 +41,7 @@ class RunReport:
             "engine": estimator.engine.description,
             **request,
         }
-        self._recording = recording
+        self._recording, self._notice = recording, unit_notice(estimator.settings.scale)
         self.frames = self.frames_skipped = 0
         self.skipped: dict[str, Skipped] = {}  # by cause
         self.warnings: list[str] = []
@@ -50,8 +51,8 @@ class RunReport:
         self._previews: list[dict[str, Any]] = []
         self._every = 1
 
-    def add(self, name: str, time_ns: int, depth: Depth) -> None:
-        ranges = depth.range
+    def add(self, name: str, time_ns: int, result: Result) -> None:
+        depth, ranges = result.depth, result.depth.range
         rows = pixel_weights(depth.projection, ranges.shape[1], len(ranges))[:, 0]
         water, unknown = (
             float(np.average(np.count_nonzero(mask, axis=1), weights=rows)) / ranges.shape[1]
@@ -61,7 +62,8 @@ class RunReport:
         span = Span(self._time(time_ns), 1, 0, nearest, water, unknown)
         self._timeline.add(span)
         if self.frames % self._every == 0:
-            address = embedded(np.hstack([depth.colour, preview.colourise(ranges)]))
+            panels = depth.colour, result.corrected, preview.coloured(depth)
+            address = embedded(np.hstack([panel for panel in panels if panel is not None]))
             self._previews.append({"name": name, "address": address, **asdict(span)})
         self.frames += 1
         if len(self._previews) > MOST_PICTURES:  # thin out, to stay evenly spread over any length
@@ -79,6 +81,16 @@ class RunReport:
             skipped.first_names.append(entry.name)
         return skipped.count == 1
 
+    def warn(self, warning: str) -> bool:
+        """Whether it is new."""
+        if new := warning not in self.warnings and len(self.warnings) < MOST_CAUSES:
+            self.warnings.append(warning)
+        return new
+
+    def commonest_cause(self) -> str:
+        """Of frames that gave no depth."""
+        return max(self.skipped, key=lambda cause: self.skipped[cause].count, default=self.cut_off)
+
     def write(self, folder: Path) -> None:
         page = render(
             "run_report.html",
@@ -86,7 +98,7 @@ class RunReport:
             previews=self._previews,
             chart=len(self._timeline.spans) > 1 and self._timeline.chart(),
             timed=self._recording.kind != "pictures",
-            notice=UNIT_NOTICE,
+            notice=self._notice,
             legend=preview.LEGEND,
         )
         replace_text(folder / REPORT, page)

@@ -36,6 +36,11 @@ def own_settings(settings: Settings, side: Side) -> Settings:
     )
 
 
+def for_depth(settings: Settings) -> Settings:
+    """Depth that takes its scale from a rig is the left camera's."""
+    return own_settings(settings, settings.left) if settings.scale.source == "stereo" else settings
+
+
 class RigCamera:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings

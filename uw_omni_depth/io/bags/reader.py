@@ -25,9 +25,10 @@ from uw_omni_depth.io.bags.storage import (
     Topic,
     decompressing,
 )
-from uw_omni_depth.io.bags.topics import choose_topic
+from uw_omni_depth.io.bags.topics import choose_sensor, choose_topic
 from uw_omni_depth.io.frame import SECOND, Entry, Frame, Recording
 from uw_omni_depth.io.images import CAMERA_INFO, COMPRESSED_IMAGE, Calibration, camera_info_topic
+from uw_omni_depth.io.measurements import RANGE
 from uw_omni_depth.io.video.topic import frames_per_message, video_data
 
 STORAGES: dict[str, Storage] = {"mcap": mcap_files, "db3": sqlite_files, "bag": ros1_files}
@@ -47,12 +48,20 @@ def open_bag(path: Path, wanted: str, pinhole: bool, fisheye: bool) -> Recording
     start_ns, end_ns = bag.contents.times_ns
     seconds = (end_ns - start_ns) / SECOND * frames / max(frames - 1, 1)  # the last one lasts too
     return Recording(
-        "bag", bag.parts, frames, start_ns, seconds, lambda _: bag.entries(topic), topic.name
+        "bag",
+        bag.parts,
+        frames,
+        start_ns,
+        seconds,
+        lambda _: bag.entries(topic),
+        topic.name,
+        bag.sensor,
     )
 
 
 class Bag:
     def __init__(self, path: Path) -> None:
+        self._name = str(path)
         self.parts, self._missing = find_parts(path)
         self._storage = STORAGES[storage_format(self.parts[0])]
         self.contents = Contents()
@@ -60,7 +69,7 @@ class Bag:
             found = self._storage.contents(part)
             self.contents.counts += found.counts
             self.contents.span(*found.times_ns if found.counts.total() else ())
-        # These messages have never changed, so Humble's bags need no definitions of their own.
+        # Humble's bags hold no definitions of their own.
         if self._storage is ros1_files:
             self._deserialize: Any = get_typestore(Stores.ROS1_NOETIC).deserialize_ros1
         else:
@@ -84,6 +93,18 @@ class Bag:
                 with suppress(InputError):
                     calibration = Calibration.of(self._message(stored), topic.name)
 
+    def sensor(self, wanted: str, message_type: str) -> Iterator[tuple[int, Any]]:
+        """A missing topic is an error at once. The camera's frames tell of any damage."""
+        topic = choose_sensor(self._name, +self.contents.counts, wanted, message_type)
+
+        def readable() -> Iterator[tuple[int, Any]]:
+            with suppress(CutOff):
+                for stored in self._stored({topic}):
+                    with suppress(InputError):
+                        yield stored.time_ns, self._message(stored)
+
+        return readable()
+
     def first(self, topic: Topic, count: int) -> list[Entry]:
         entries = []
         with suppress(CutOff):
@@ -103,6 +124,9 @@ class Bag:
         try:
             if data.startswith(zstandard.FRAME_HEADER):
                 data = decompressing(io.BytesIO(data), "zstd").read(LARGEST_RECORD)
+            if stored.topic.message_type == RANGE:
+                with suppress(SerdeError, AssertionError):  # Iron added a variance at its end
+                    return self._deserialize(data[:-4], RANGE)
             return self._deserialize(data, stored.topic.message_type)
         except (SerdeError, AssertionError, IndexError, *DAMAGE) as error:
             raise InputError("the message is broken") from error

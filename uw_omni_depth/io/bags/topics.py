@@ -1,5 +1,6 @@
 """Which of a bag's topics is the camera."""
 
+import re
 from collections.abc import Callable, Collection
 
 from uw_omni_depth.errors import InputError
@@ -12,7 +13,9 @@ DRIVER_TOPICS = (
     "/dual_fisheye/image/compressed",
     "/dual_fisheye/image",
 )
-OUR_OUTPUTS = ("/depth/image", "/depth/color", "/depth/confidence", "/depth/preview/compressed")
+OUR_OUTPUTS = re.compile(
+    "/(depth/(views/[a-z]+/)?(image|color|confidence|preview/compressed)|corrected/image)$"
+)
 
 
 def choose_topic(
@@ -25,7 +28,7 @@ def choose_topic(
     if wanted:
         matches = _named(images, "/" + wanted.strip("/"))
     else:
-        matches = [topic for topic in images if not _absolute(topic).endswith(OUR_OUTPUTS)]
+        matches = [topic for topic in images if not OUR_OUTPUTS.search(_absolute(topic))]
         if len(matches) > 1:
             matches = [topic for topic in matches if fits(topic)] or matches
             matches = _the_drivers(matches) or _without_compressed_copies(matches)
@@ -33,6 +36,19 @@ def choose_topic(
         return matches[0]
     cause = f"has no single image topic {wanted}" if wanted else "has no single camera"
     raise InputError(f"{bag} {cause}; choose one of {', '.join(topic.name for topic in images)}")
+
+
+def choose_sensor(bag: str, topics: Collection[Topic], wanted: str, message_type: str) -> Topic:
+    """With none `wanted`, the only one of its type."""
+    alike = sorted(topic for topic in topics if topic.message_type == message_type)
+    name = "/" + wanted.strip("/")
+    if len(matches := _named(alike, name) if wanted else alike) == 1:
+        return matches[0]
+    others = "".join(f" {name} is {t.message_type}." for t in _named(list(topics), name))
+    raise InputError(
+        f"{bag} has no single {message_type} topic{wanted and ' '}{wanted}.{others} "
+        f"Those of that type: {', '.join(topic.name for topic in alike) or 'none'}"
+    )
 
 
 def _absolute(topic: Topic) -> str:

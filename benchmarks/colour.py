@@ -1,0 +1,73 @@
+"""Colour correction against grey-world, on rendered reefs whose colours in air are known.
+
+python -m benchmarks.colour [--weights FILE]
+"""
+
+import argparse
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from benchmarks.dives import dive
+from training.sensor import Sensor
+from uw_omni_depth.arrays import Floats, Mask, Picture
+from uw_omni_depth.colour.corrector import ColourCorrector
+from uw_omni_depth.colour.restoring import GAMMA, LINEAR, WARMTH
+from uw_omni_depth.depth.estimator import DepthEstimator
+from uw_omni_depth.evaluation.comparison import enlarged
+from uw_omni_depth.geometry.projections import Equirectangular, pixel_weights, unit
+from uw_omni_depth.geometry.resizing import resize
+from uw_omni_depth.settings import Settings
+
+SCENES, SIZE = 24, (512, 256)
+PLAIN = Sensor(
+    white_balance=0,
+    exposure=0.25,
+    local_contrast=0,
+    shoulder=0.2,
+    gamma=GAMMA,
+    saturation=1,
+    noise=0.003,
+)
+
+
+def grey_world(picture: Picture, warmth: tuple[float, float] = (0, 0)) -> Floats:
+    light = LINEAR[picture]
+    means = light.mean((0, 1)) / np.exp([warmth[0], 0, warmth[1]])
+    return 255 * np.minimum(light * means.mean() / means, 1) ** (1 / GAMMA)
+
+
+def angular_error(picture: Floats, in_air: Floats, solid: Mask) -> float:
+    """Mean degrees between encoded RGB colours. `in_air` is linear light."""
+    lit = solid & (in_air.sum(2) > 0.02)
+    cosines = (unit(picture[lit] + 1e-3) * unit(in_air[lit] ** (1 / GAMMA))).sum(1)
+    weights = pixel_weights(Equirectangular(), *solid.shape[::-1])[lit]
+    return float(np.degrees(np.average(np.arccos(np.minimum(cosines, 1)), weights=weights)))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--weights", default="")
+    estimator = DepthEstimator(Settings(weights=parser.parse_args().weights))
+    errors: dict[str, list[list[float]]] = {}
+    for seed in range(SCENES):
+        shot, rng = next(dive(seed, 1)), np.random.default_rng(seed)
+        scene = shot.water.submerge(shot.view)
+        in_air = cv2.resize(np.dstack(list(shot.view.daylit)), SIZE, interpolation=cv2.INTER_AREA)
+        solid = np.isfinite(enlarged(scene.range, SIZE[::-1]))
+        for name, sensor in (("no", PLAIN), ("some", replace(PLAIN, white_balance=0.6))):
+            picture = resize(sensor.capture(scene.radiance, scene.range, rng), SIZE)
+            ours = ColourCorrector()(picture, estimator(picture, Equirectangular()).range)
+            results = picture, grey_world(picture), grey_world(picture, WARMTH), ours
+            errors.setdefault(name, []).append([angular_error(r, in_air, solid) for r in results])
+    for name, rows in errors.items():
+        raw, grey, warm, corrected = np.mean(rows, axis=0)
+        print(
+            f"With {name} white balance: as taken {raw:.1f}°, grey-world {grey:.1f}°, with our "
+            f"warm seabed {warm:.1f}°, ours {corrected:.1f}° ({corrected / grey:.2f} of grey-world)"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+"""Rendered dives with exact truth, in scenes and water that no training run has seen."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from training.dive import SENSOR, clear_track
+from training.reef.renderer import Renderer
+from training.reef.scene import Reef
+from training.reef.vehicle import attitude
+from training.seeds import Stream, generator
+from training.view import View
+from training.water import Water
+from uw_omni_depth.arrays import Floats, Picture
+from uw_omni_depth.geometry.projections import Equirectangular, Projection, pixel_weights
+from uw_omni_depth.geometry.resizing import resize
+from uw_omni_depth.io.frame import SECOND
+from uw_omni_depth.io.measurements import Altitude
+
+RATE, BEAM_DEG = 10, 24
+
+
+@dataclass(frozen=True)
+class Shot:
+    stamp_ns: int
+    picture: Picture
+    truth: Floats
+    view: View
+    water: Water
+
+    def altitude(self, rng: np.random.Generator) -> Altitude:
+        """The mean range over a beam straight down from the camera, with 2 cm of noise."""
+        ranges = self.view.range
+        beam = self.view.rays()[..., 1] > np.cos(np.radians(BEAM_DEG / 2))
+        weights = pixel_weights(self.view.projection, *ranges.shape[::-1])[beam]
+        metres = np.average(ranges[beam], weights=weights) + rng.normal(0, 0.02)
+        return Altitude(self.stamp_ns, float(metres), BEAM_DEG)
+
+
+def dive(seed: int, frames: int, camera: Projection = Equirectangular()) -> Iterator[Shot]:  # noqa: B008
+    """By day, at 0.2 to 0.8 m/s, climbing or descending, and rocking. Odd seeds are gardens."""
+    rng = generator(seed, Stream.BENCHMARK, 0, 0)
+    renderer = Renderer(Reef(rng, garden=bool(seed % 2), detail=0.6), rng)
+    water = replace(Water.random(rng), daylight=1, lamp=0)
+    velocity = np.array([rng.uniform(0.2, 0.8), 0, rng.uniform(-0.4, 0.2)])
+    track = clear_track(renderer, velocity / RATE, frames, rng.uniform(0.6, 1.5))
+    size, down = ((768, 384), 0) if camera.wraps else ((384, 288), 30)
+    for number, position in enumerate(track):
+        seconds = number / RATE
+        lean = attitude(8 * seconds, down + 5 * np.sin(1.3 * seconds), 6 * np.sin(0.9 * seconds))
+        view = renderer.view(camera, size, position, lean)
+        scene = water.submerge(view)
+        picture = SENSOR.capture(scene.radiance, scene.range, rng)
+        picture = resize(picture, (size[0] * 2 // 3, size[1] * 2 // 3))
+        yield Shot((number + 1) * SECOND // RATE, picture, scene.range, view, water)

@@ -1,0 +1,170 @@
+"""`run` and `evaluate` with an altimeter, an Imu or a second camera."""
+
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+from rosbags.highlevel import AnyReader
+from rosbags.typesys import Stores, get_typestore
+
+from test.recordings import (
+    BAG_MESSAGES,
+    STORE,
+    pings,
+    sensor_messages,
+    stored_ranges,
+    write_bag,
+    write_video,
+)
+from test.scenes import ALTITUDE, relative_difference
+from test.stereo.rigs import SIDE_BY_SIDE, START, expose
+from uw_omni_depth.cli.main import main
+from uw_omni_depth.geometry.cloud import point_cloud
+from uw_omni_depth.geometry.projections import Equirectangular
+from uw_omni_depth.geometry.resizing import resize
+from uw_omni_depth.io.frame import Frame
+from uw_omni_depth.io.images import RawImage
+from uw_omni_depth.io.measurements import IMU, POINT_CLOUD
+
+ALTIMETER, BASELINE = ("-p", "scale.source:=altimeter"), ("-p", "rig.baseline:=0.3")
+
+
+@pytest.fixture
+def dive(tmp_path, scene):
+    def write(frames, **sensors):
+        topics = {"/cam": [RawImage.of(resize(scene.picture, (512, 256)), "rgb8")] * frames}
+        return write_bag(
+            tmp_path / "dive", topics, sensors={f"/{k}": v for k, v in sensors.items()}
+        )
+
+    return write
+
+
+@pytest.fixture(scope="module")
+def pair(scene):
+    return [expose(scene, at).picture for at in (START, START @ SIDE_BY_SIDE)]
+
+
+@pytest.mark.parametrize("release", [Stores.ROS2_HUMBLE, Stores.ROS2_JAZZY])
+def test_a_bag_with_an_altimeter_gives_metres_scans_and_their_frames(
+    run, dive, tmp_path, scene, release
+):
+    assert run(dive(3, ping=pings([ALTITUDE] * 3, get_typestore(release))), *ALTIMETER) == 0
+    out = tmp_path / "out"
+    assert [relative_difference(r, scene.truth[::2, ::2]) < 0.15 for r in stored_ranges(out)] == [
+        True
+    ] * 3
+    with AnyReader([out / "bag"]) as bag:
+        last = {c.topic: bag.deserialize(data, c.msgtype) for c, _, data in bag.messages()}
+    scans = last["/depth/scan"], last["/depth/scan_mavros"]
+    assert {s.header.frame_id for s in scans} == {t.child_frame_id for t in last["/tf"].transforms}
+    assert np.isfinite(scans[0].ranges[180]) and np.isinf(scans[0].ranges[0])
+    assert json.loads((out / "run.json").read_text())["unit"] == "metres"
+    assert "Ranges are metres" in (out / "report.html").read_text("utf-8")
+
+
+def test_frames_without_a_scale_are_left_out_and_named(run, dive, tmp_path):
+    source = dive(12, ping=pings([np.inf] * 4 + [1.5, 1.51] + [np.inf] * 6))
+    options = "-p", "scale.hold_seconds:=0.35", "-p", "views.names:=Left, down", "--format", "files"
+    assert run(source, *ALTIMETER, *options) == 0
+    out = tmp_path / "out"
+    tenths = [int(path.name[3]) for path in sorted(out.glob("*.scan.npz"))]
+    assert tenths == [3, 4, 5, 6, 7, 8]
+    assert "lost the bottom" in (out / "report.html").read_text("utf-8")
+    with np.load(out / "100500000000.scan.npz") as scan:
+        assert scan["angles"][np.nanargmin(scan["ranges"])] == pytest.approx(0, abs=0.4)
+    with np.load(out / "100500000000.views.npz") as views:
+        assert views["down_z"][128, 128] == pytest.approx(1.5, rel=0.05)
+        assert (views["left_color"].shape, views["k"][0, 0]) == ((256, 256, 3), pytest.approx(128))
+
+
+def test_the_drivers_raw_imu_draws_a_warning(run, dive, capsys):
+    raw = IMU, sensor_messages(IMU, STORE, [(100 * 10**9, {})])
+    source = dive(1, ping=pings([1.5, 1.5]), imu=raw)
+    assert run(source, *ALTIMETER, "-p", "scan.imu_topic:=imu") == 0
+    assert "raw Imu has none" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (ALTIMETER, "Those of that type: /dvl, /ping"),
+        ((*ALTIMETER, "-p", "scale.altimeter_topic:=cam"), "/cam is sensor_msgs/msg/Image"),
+        (
+            (*ALTIMETER, "-p", "scale.altimeter_topic:=dvl", "-p", "camera.latency:=5"),
+            "the clocks disagree",
+        ),
+        (("-p", "scale.source:=stereo"), "no single sensor_msgs/msg/PointCloud2 topic"),
+        (("--outputs", "scan"), "needs metres"),
+        (("--outputs", "views"), "needs views.names"),
+        (("-p", "views.names:=port"), "'port' is none of front"),
+        (("--right", "cam", *ALTIMETER), "--right needs scale.source stereo"),
+        (("--right", "cam"), "rig.baseline"),
+    ],
+)
+def test_what_cannot_give_metres_fails_and_writes_nothing(
+    run, dive, tmp_path, capsys, options, cause
+):
+    assert run(dive(2, ping=pings([1, 1]), dvl=pings([1, 1])), *options) == 2
+    assert cause in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_video_has_no_altimeter(run, tmp_path, scene, capsys):
+    assert run(write_video(tmp_path / "dive.mp4", [scene.picture]), *ALTIMETER) == 2
+    assert "only a bag holds" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("kind", ["pictures", "bag", "recorded points"])
+def test_a_second_camera_gives_dense_metres(run, tmp_path, scene, pair, kind):
+    left, right = ([RawImage.of(picture, "rgb8")] * 2 for picture in pair)
+    if kind == "pictures":
+        for name, picture in zip(("l.png", "r.png"), pair, strict=True):
+            Image.fromarray(picture).save(tmp_path / name)
+        words = tmp_path / "l.png", "--right", tmp_path / "r.png", *BASELINE
+    elif kind == "bag":
+        bag = write_bag(tmp_path / "rig", {"/port": left, "/starboard": right})
+        words = (
+            bag,
+            "--topic",
+            "port",
+            "--right",
+            "starboard",
+            *BASELINE,
+            "-p",
+            "rig.synchronised:=true",
+        )
+    else:
+        points = point_cloud(scene.truth, pair[0], Equirectangular(), 90)[::97].copy()
+        cloud = STORE.serialize_cdr(BAG_MESSAGES.cloud(points, Frame(None, 10**11)), POINT_CLOUD)
+        sensors = {"/auv/sparse/points": (POINT_CLOUD, [(10**11, cloud)])}
+        words = (
+            write_bag(tmp_path / "rig", {"/port": left}, sensors=sensors),
+            "-p",
+            "scale.source:=stereo",
+        )
+    assert run(*words) == 0
+    errors = [
+        relative_difference(r, scene.truth[::2, ::2]) for r in stored_ranges(tmp_path / "out")
+    ]
+    assert len(errors) == (1 if kind == "pictures" else 2)
+    assert max(errors) < 0.06
+
+
+def test_colour_correction_adds_a_picture_and_shows_it_in_the_report(run, tmp_path, scene):
+    Image.fromarray(scene.picture).save(tmp_path / "reef.png")
+    assert run(tmp_path / "reef.png", "--color-correction") == 0
+    red, _, blue = np.asarray(Image.open(tmp_path / "out/reef.corrected.png"))[150:].mean((0, 1))
+    assert red > blue
+    assert (tmp_path / "out/reef.range.npy").exists()
+    assert "corrected colour" in (tmp_path / "out/report.html").read_text("utf-8")
+
+
+def test_evaluate_scores_only_readings_that_the_tracker_never_had(dive, tmp_path, one_engine):
+    readings = [2.0] * 10 + [2.2] * 10
+    readings[13], readings[16] = 0.4, np.inf
+    assert main(["evaluate", str(dive(20, ping=pings(readings))), "-o", str(tmp_path / "e")]) == 0
+    score = json.loads((tmp_path / "e/evaluation.json").read_text())["altimeter"]["network"]
+    assert (score["readings"], score["no_range"]) == (8, 0)
+    assert score["bias"] == pytest.approx(2 / 2.2 - 1, abs=0.002)

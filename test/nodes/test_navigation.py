@@ -1,0 +1,200 @@
+"""One omni_depth_node in metres, with an altimeter and color_correction_node beside it."""
+
+import itertools
+import os
+import re
+import signal
+import time
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from diagnostic_msgs.msg import DiagnosticStatus
+from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import Imu, Range
+
+from test.nodes.harness import MESSAGES, Vehicle, needs_launch, ranges_of
+from test.recordings import STORE, pings, sensor_messages, write_bag
+from test.scenes import ALTITUDE, relative_difference, turned
+from uw_omni_depth.geometry.resizing import resize
+from uw_omni_depth.io.frame import Frame
+from uw_omni_depth.io.images import CAMERA_INFO, IMAGE, RawImage, content_of
+from uw_omni_depth.io.measurements import IMU, RANGE
+from uw_omni_depth.io.messages import LASER_SCAN
+
+LISTENED = {
+    "depth/image": IMAGE,
+    "depth/scan": LASER_SCAN,
+    "depth/scan_mavros": LASER_SCAN,
+    "depth/views/left/camera_info": CAMERA_INFO,
+    "depth/ok": "std_msgs/msg/Bool",
+    "/diagnostics": "diagnostic_msgs/msg/DiagnosticArray",
+}
+PARAMETERS = (
+    *("scale.source:=altimeter", "scale.altimeter_topic:=ping", "scale.hold_seconds:=0.5"),
+    *("scan.imu_topic:=imu", "views.names:=left"),
+)
+
+
+@pytest.fixture(scope="module")
+def auv(scene):
+    """Its sensors follow `auv.world`. Their stamps tick evenly however slow this machine is."""
+    picture = resize(turned(scene.picture, -90), (512, 256))
+    with Vehicle() as auv:
+        auv.start("omni_depth_node", *PARAMETERS)
+        for topic, kind in LISTENED.items():
+            auv.listen(topic, kind)
+        camera, ticks = auv.camera(RawImage), itertools.count(100)
+        ping = auv.node.create_publisher(Range, "ping", qos_profile_sensor_data)
+        imu = auv.node.create_publisher(Imu, "imu", 10)
+        auv.sound = {"picture": picture, "noisy": True, "altitude": ALTITUDE, "covariance": 0.0}
+        auv.world = SimpleNamespace(**auv.sound | {"altitude": np.inf})
+
+        def sense():
+            world, tick = auv.world, next(ticks)
+            header = MESSAGES.header(Frame(None, tick * 10**8))
+            reading = world.altitude + tick % 3 / 1000
+            ping.publish(Range(header=header, range=reading, min_range=0.3, max_range=50.0))
+            imu.publish(Imu(header=header, orientation_covariance=[world.covariance] * 9))
+            if world.picture is not None:
+                content = RawImage.of(world.picture ^ np.uint8(tick % 4 * world.noisy), "rgb8")
+                auv.send(camera, content, tick * 10**8)
+
+        auv.node.create_timer(0.1, sense)
+        auv.until_status(DiagnosticStatus.ERROR, "lost the bottom")
+        auv.before_the_fix = {topic: list(messages) for topic, messages in auv.heard.items()}
+        yield auv
+
+
+def until_ok(auv, wanted):
+    auv.heard["depth/ok"].clear()
+    auv.spin_until(lambda: [m.data for m in auv.heard["depth/ok"][-3:]] == [wanted] * 3)
+
+
+@pytest.fixture
+def diving(auv):
+    auv.world = SimpleNamespace(**auv.sound)
+    until_ok(auv, True)
+    return auv
+
+
+def test_nothing_but_a_false_ok_goes_out_before_the_first_fix(auv):
+    assert {t for t, heard in auv.before_the_fix.items() if heard} == {"depth/ok", "/diagnostics"}
+    assert not any(message.data for message in auv.before_the_fix["depth/ok"])
+
+
+def test_metres_and_an_obstacle_to_port(diving, scene):
+    heard = diving.heard
+    diving.spin_until(lambda: all(heard[topic] for topic in LISTENED))
+    truth = turned(scene.truth, -90)[::2, ::2]
+    assert relative_difference(ranges_of(heard["depth/image"][-1]), truth) < 0.15
+    for topic, port in (("depth/scan", np.pi / 2), ("depth/scan_mavros", 3 * np.pi / 2)):
+        scan = heard[topic][-1]
+        angle = scan.angle_min + np.nanargmin(scan.ranges) * scan.angle_increment
+        assert angle == pytest.approx(port, abs=0.4)
+    info = heard["depth/views/left/camera_info"][-1]
+    assert (info.header.frame_id, info.k[0]) == ("bow_camera_left", pytest.approx(128))
+    assert diving.status()[2]["unit"] == "metres"
+
+
+def test_a_dropout_stops_the_outputs_and_says_why(diving):
+    diving.world.altitude = 50.0
+    diving.until_status(DiagnosticStatus.ERROR, "lost the bottom")
+    until_ok(diving, False)
+    counts = [len(diving.heard[topic]) for topic in ("depth/image", "depth/scan")]
+    diving.spin(0.5)
+    assert counts == [len(diving.heard[topic]) for topic in ("depth/image", "depth/scan")]
+
+
+@pytest.mark.parametrize(
+    ("trouble", "level", "words"),
+    [
+        ({"noisy": False}, DiagnosticStatus.WARN, "frozen"),
+        ({"picture": None}, DiagnosticStatus.STALE, "No frames"),
+    ],
+)
+def test_a_frozen_or_silent_camera_is_not_ok(diving, trouble, level, words):
+    vars(diving.world).update(trouble)
+    diving.until_status(level, words)
+    until_ok(diving, False)
+
+
+def test_one_dark_lens_is_not_ok_and_not_clear(diving):
+    diving.world.picture = diving.world.picture.copy()
+    diving.world.picture[:, np.r_[-128:128]] = 0
+    diving.until_status(DiagnosticStatus.WARN, "Blind over")
+    until_ok(diving, False)
+    assert np.isnan(np.array(diving.heard["depth/scan"][-1].ranges)[np.r_[-85:85]]).all()
+
+
+def test_an_imu_without_an_orientation_is_reported(diving):
+    diving.world.covariance = -1.0
+    diving.until_status(DiagnosticStatus.WARN, "raw Imu has none")
+
+
+def test_the_colour_node_corrects_what_shares_a_stamp(vehicle, scene):
+    picture, ranges = resize(scene.picture, (512, 256)), scene.truth[::2, ::2]
+    vehicle.listen("corrected/image", IMAGE)
+    process = vehicle.start("color_correction_node")
+    colours, depths = (vehicle.camera(RawImage, f"depth/{name}") for name in ("color", "image"))
+
+    def send(depth, stamp_ns):
+        vehicle.send(depths, RawImage.of(np.full_like(ranges, np.inf), "32FC1"), stamp_ns - 1)
+        vehicle.send(depths, depth, stamp_ns)
+        vehicle.send(colours, RawImage.of(picture, "rgb8"), stamp_ns)
+
+    vehicle.spin_until(
+        lambda: "32FC1" in process.output, lambda: send(RawImage.of(picture, "rgb8"), 5)
+    )
+    heard = vehicle.heard["corrected/image"]
+    vehicle.spin_until(lambda: heard, lambda: send(RawImage.of(ranges, "32FC1"), 9))
+    assert (heard[0].header.stamp.nanosec, heard[0].header.frame_id) == (9, "bow_camera")
+    corrected = content_of(heard[0]).decode()
+    np.testing.assert_array_equal(corrected[np.isinf(ranges)], picture[np.isinf(ranges)])
+    assert corrected[150:, :, 0].mean() > corrected[150:, :, 2].mean()
+
+
+def with_sensors(path, scene):
+    level = {"orientation": STORE.types["geometry_msgs/msg/Quaternion"](0, 0, 0, 1)}
+    imu = sensor_messages(IMU, STORE, [((1000 + n) * 10**8, level) for n in range(8)])
+    sensors = {"/ping": pings(ALTITUDE + np.arange(8) / 1000), "/ahrs": (IMU, imu)}
+    frames = [
+        RawImage.of(resize(scene.picture, (512, 256)) ^ np.uint8(n % 2), "rgb8") for n in range(8)
+    ]
+    return write_bag(path, {"/cam": frames}, sensors=sensors)
+
+
+def test_a_bags_altimeter_and_imu_are_replayed(vehicle, scene, tmp_path):
+    for topic, kind in (("image", IMAGE), ("altimeter", RANGE), ("imu", IMU)):
+        vehicle.listen(topic, kind)
+    source = f"source:={with_sensors(tmp_path / 'bag', scene)}"
+    vehicle.start("replay_node", source, "altimeter_topic:=ping", "imu_topic:=ahrs", "loop:=true")
+    vehicle.spin_until(lambda: vehicle.heard["altimeter"] and vehicle.heard["imu"])
+    reading, imu = vehicle.heard["altimeter"][0], vehicle.heard["imu"][0]
+    assert (reading.header.stamp.sec, reading.max_range, imu.orientation.w) == (100, 50, 1)
+    assert reading.range == pytest.approx(ALTITUDE, abs=0.01)
+
+
+@needs_launch
+def test_launch_refuses_to_navigate_without_metres(vehicle):
+    process = vehicle.launch("navigation")
+    assert process.wait() != 0
+    assert "navigation needs metres" in process.output
+
+
+@needs_launch
+def test_launch_navigates_on_a_bag_and_starts_a_killed_node_again(vehicle, scene, tmp_path):
+    vehicle.listen("obstacles", LASER_SCAN)
+    vehicle.listen("corrected/image", IMAGE)
+    process = vehicle.launch(
+        "navigation",
+        f"source:={with_sensors(tmp_path / 'bag', scene)}",
+        *("altimeter:=/ping", "imu:=/ahrs", "mavros:=obstacles", "loop:=true"),
+        "color_correction:=true",
+    )
+    vehicle.spin_until(lambda: vehicle.heard["obstacles"] and vehicle.heard["corrected/image"])
+    os.kill(int(re.search(r"omni_depth_node.*pid \[(\d+)", process.output)[1]), signal.SIGKILL)
+    time.sleep(1)
+    vehicle.spin(0.5)
+    vehicle.heard["obstacles"].clear()
+    assert len(vehicle.spin_until(lambda: vehicle.heard["obstacles"])[0].ranges) == 72

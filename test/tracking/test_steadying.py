@@ -1,0 +1,102 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from test.seabed import LEVEL, estimated, leaning, log_errors, metres, waves
+from uw_omni_depth.geometry.projections import Equirectangular, Pinhole
+from uw_omni_depth.settings import Settings, from_parameters
+from uw_omni_depth.tracking.flow import FlowMeter
+from uw_omni_depth.tracking.motion import Motion
+from uw_omni_depth.tracking.tracker import DepthTracker
+
+TENTH = 10**8
+
+
+def tracked(depths, step_ns=TENTH, **parameters):
+    tracker = DepthTracker(from_parameters(Settings, parameters))
+    return [tracker(depth, n * step_ns) for n, depth in enumerate(depths)]
+
+
+def test_flicker_and_a_breathing_scale_are_taken_out():
+    truth = metres()
+    raw = [estimated(truth, waves(n)) for n in range(20)]
+    changes = [
+        np.diff([log_errors(depth, truth) for depth in depths[8:]], axis=0)
+        for depths in (raw, tracked(raw, TENTH // 3))
+    ]
+    for measure in (lambda x: np.abs(x).mean(), lambda x: np.abs(x.mean(1)).mean()):
+        assert measure(changes[1]) < 0.3 * measure(changes[0])
+
+
+def test_switched_off_it_changes_nothing():
+    raw = [estimated(metres(), waves(n)) for n in range(3)]
+    assert tracked(raw, **{"depth.steadying": False})[-1].range is raw[-1].range
+
+
+def test_an_approach_does_not_lag():
+    truths = [metres(x=0.1 * n, balls=[((3.5 - 0.1 * n, 0, 0), 1)]) for n in range(15)]
+    last = tracked([estimated(truth) for truth in truths])[-1]
+    ball = last.range[120:136, 248:264] / truths[-1].range[120:136, 248:264]
+    assert np.median(ball) == pytest.approx(np.exp(np.median(log_errors(last, truths[-1]))), 0.03)
+    assert np.median(last.range[np.isfinite(last.range)]) == pytest.approx(0.8, abs=0.15)
+
+
+@pytest.mark.parametrize("centre", [(2, 0, 0.2), (1, 0.5, -0.7)], ids=["water", "seabed"])
+def test_a_new_obstacle_shows_at_once_and_a_moving_one_leaves_no_trail(centre):
+    places = [np.add(centre, (0, 0.15 * n, 0)) for n in range(5)]
+    truths = [metres()] * 4 + [metres(balls=[(place, 0.3)]) for place in places]
+    for depth, truth in zip(tracked(map(estimated, truths)), truths, strict=True):
+        errors = log_errors(depth, truth)
+        assert np.abs(errors - np.median(errors)).max() < 0.2
+        np.testing.assert_array_equal(np.isinf(depth.range), np.isinf(truth.range))
+
+
+def test_doubtful_water_does_not_replace_an_obstacle_and_blindness_does():
+    seen = estimated(metres(balls=[((2, 0, 0), 0.5)]))
+    patch = np.s_[120:136, 248:264]
+    for value, confidence, stays in (
+        (np.inf, 0.6, True),
+        (np.inf, 0.95, False),
+        (np.nan, 0, False),
+    ):
+        lost = replace(seen, range=seen.range.copy(), confidence=seen.confidence.copy())
+        lost.range[patch], lost.confidence[patch] = value, confidence
+        assert (np.isfinite(tracked([seen, lost])[1].range[patch]) == stays).all()
+
+
+@pytest.mark.parametrize("jump_ns", [0, -TENTH, -(10**12), 11 * TENTH])
+def test_a_jump_in_time_starts_anew(jump_ns):
+    first, second = (estimated(metres(), waves(n)) for n in range(2))
+    np.testing.assert_array_equal(tracked([first, second], jump_ns)[1].range, second.range)
+
+
+def test_another_scene_or_camera_starts_anew():
+    lens = {"camera": Pinhole.from_hfov(80, 4 / 3), "size": (256, 192)}
+    for other in (metres(x=5.3), metres(**lens)):
+        second = estimated(other)
+        last = tracked([estimated(metres(), waves(0)), second])[1]
+        np.testing.assert_array_equal(last.range, second.range)
+
+
+def test_parallax_mends_a_wrong_shape_only_while_the_camera_moves():
+    error = waves(3, 0.1)
+    for speed, least, most in ((0.08, 0, 0.6), (0, 0.95, 1.05)):
+        truths = [metres(x=speed * n) for n in range(10)]
+        raw = [estimated(truth, error) for truth in truths]
+        before, after = (log_errors(d[-1], truths[-1], 4).std() for d in (raw, tracked(raw)))
+        assert least < after / before < most
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_flow_gives_the_cameras_motion(seed):
+    rng = np.random.default_rng(seed)
+    ahead, down = rng.uniform(-0.1, 0.1, 2)
+    axes = leaning(*rng.uniform(-2, 2, 3)).as_matrix() @ LEVEL
+    before, after = metres(), metres(2 - down, ahead, axes=axes)
+    flow, match = FlowMeter(fine=True)(
+        *(d.colour[..., 0] for d in (before, after)), Equirectangular()
+    )
+    motion = Motion.of(flow, np.log(after.range), match)
+    assert axes @ motion.shift == pytest.approx((ahead, 0, -down), abs=0.02)
+    assert motion.turn == pytest.approx(axes.T @ LEVEL, abs=0.008)

@@ -1,0 +1,1 @@
+"""Takes the water out of a picture, by its range."""

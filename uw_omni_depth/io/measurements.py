@@ -1,0 +1,89 @@
+"""What the vehicle's other sensors say, from messages as rclpy or rosbags gives them."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from uw_omni_depth.arrays import Floats
+from uw_omni_depth.errors import InputError
+from uw_omni_depth.io.frame import stamp_of
+from uw_omni_depth.settings import Settings
+
+RANGE, IMU = "sensor_msgs/msg/Range", "sensor_msgs/msg/Imu"
+POINT_CLOUD = "sensor_msgs/msg/PointCloud2"
+FLOAT32 = 7  # of sensor_msgs/PointField
+
+
+@dataclass(frozen=True)
+class Altitude:
+    stamp_ns: int
+    metres: float  # NaN for an invalid reading
+    beam_deg: float = 0.0  # 0 is unknown
+
+    @classmethod
+    def of(cls, message: Any) -> "Altitude":
+        # A sensor that has lost the bottom gives one of its limits. Some drivers state none.
+        valid = max(0, message.min_range) < message.range < (message.max_range or math.inf)
+        beam = math.degrees(message.field_of_view)
+        metres = message.range if valid else math.nan
+        return cls(stamp_of(message), metres, beam if 0 < beam < 180 else 0)
+
+
+@dataclass(frozen=True)
+class Orientation:
+    stamp_ns: int
+    up: Floats | None  # in the vehicle's axes; None from an Imu that has no orientation
+
+    @classmethod
+    def of(cls, message: Any) -> "Orientation":
+        turn = message.orientation
+        x, y, z, w = turn.x, turn.y, turn.z, turn.w
+        squared = x * x + y * y + z * z + w * w
+        if message.orientation_covariance[0] == -1 or not 0.9 < squared < 1.1:
+            return cls(stamp_of(message), None)
+        up = 2 * (x * z - w * y), 2 * (y * z + w * x), w * w + z * z - x * x - y * y
+        return cls(stamp_of(message), np.array(up) / squared)
+
+
+@dataclass(frozen=True)
+class StereoPoints:
+    stamp_ns: int  # of the frame in which they were measured
+    positions: Floats  # (N, 3) metres, in the camera's axes
+
+    @classmethod
+    def of(cls, message: Any) -> "StereoPoints":
+        offsets = {
+            field.name: field.offset for field in message.fields if field.datatype == FLOAT32
+        }
+        try:
+            layout = {
+                "names": list("xyz"),
+                "formats": [">f4" if message.is_bigendian else "<f4"] * 3,
+                "offsets": [offsets[axis] for axis in "xyz"],
+                "itemsize": message.point_step,
+            }
+            points: Floats = np.frombuffer(message.data, np.dtype(layout))  # type: ignore[call-overload]
+        except (KeyError, ValueError) as error:
+            raise InputError("the stereo points are no cloud of float32 x, y and z") from error
+        return cls(stamp_of(message), np.stack([points[axis] for axis in "xyz"], -1))
+
+
+Measurement = Altitude | Orientation | StereoPoints
+READERS: dict[str, Callable[[Any], Measurement]] = {
+    RANGE: Altitude.of,
+    IMU: Orientation.of,
+    POINT_CLOUD: StereoPoints.of,
+}
+
+
+def sensor_topics(settings: Settings) -> dict[str, str]:
+    """By message type, the topics that these settings listen to beside the camera."""
+    scale = {
+        "altimeter": {RANGE: settings.scale.altimeter_topic},
+        "stereo": {POINT_CLOUD: "sparse/points"},
+    }
+    level = {IMU: settings.scan.imu_topic} if settings.scan.imu_topic else {}
+    return scale.get(settings.scale.source, {}) | level

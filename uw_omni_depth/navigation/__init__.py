@@ -1,0 +1,1 @@
+"""Depth in the forms that navigation takes."""

@@ -1,0 +1,55 @@
+"""Pinhole cameras cut from the depth, for consumers that know no other kind."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from uw_omni_depth.arrays import Floats, Picture
+from uw_omni_depth.depth.estimator import Depth
+from uw_omni_depth.depth.mounting import to_vehicle
+from uw_omni_depth.geometry.projections import Pinhole, Projection, pixel_rays
+from uw_omni_depth.geometry.rotations import OPTICAL_TO_BODY, rotation
+from uw_omni_depth.settings import VIEWS, Camera, Settings
+
+
+@dataclass(frozen=True)
+class VirtualView:
+    """It is fixed to the vehicle, and its square picture is as high as the depth."""
+
+    name: str
+    mounting: Camera
+    lens: Pinhole
+
+    @classmethod
+    def named(cls, name: str, settings: Settings) -> "VirtualView":
+        return cls(name, settings.camera, Pinhole.from_hfov(settings.views.hfov_deg, 1))
+
+    @property
+    def to_camera(self) -> Floats:
+        """From its optical axes to the real camera's."""
+        return to_vehicle(self.mounting).T @ OPTICAL_TO_BODY @ rotation(*VIEWS[self.name])
+
+    def matrix(self, depth: Depth) -> Floats:
+        return self.lens.matrix(len(depth.range), len(depth.range))
+
+    def z(self, depth: Depth) -> Floats:
+        """Depth along its axis. Blending would put points between a near thing and a far one."""
+        ranges = self._resampled(depth.range, depth.projection, cv2.INTER_NEAREST, np.nan)
+        return ranges * pixel_rays(self.lens, *ranges.shape)[..., 2]
+
+    def colour(self, depth: Depth) -> Picture:
+        return self._resampled(depth.colour, depth.projection, cv2.INTER_LINEAR, 0)
+
+    def _resampled(self, image: Floats, camera: Projection, method: int, outside: float) -> Floats:
+        border = cv2.BORDER_WRAP if camera.wraps else cv2.BORDER_CONSTANT
+        across, down = _sources(self, camera, *image.shape[:2])
+        return cv2.remap(image, across, down, method, None, border, (outside,))
+
+
+@lru_cache(maxsize=12)
+def _sources(view: VirtualView, camera: Projection, height: int, width: int) -> list[Floats]:
+    across, down = camera.position(pixel_rays(view.lens, height, height) @ view.to_camera.T)
+    rows = np.clip(down * height - 0.5, 0, height - 1) if camera.wraps else down * height - 0.5
+    return [places.astype(np.float32) for places in (across * width - 0.5, rows)]

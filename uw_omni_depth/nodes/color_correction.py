@@ -1,0 +1,83 @@
+"""`color_correction_node`: a picture and its range in, the picture without the water out."""
+
+from collections import deque
+from functools import partial
+from threading import Condition
+
+from diagnostic_msgs.msg import DiagnosticStatus
+from rclpy.node import Node
+
+from uw_omni_depth.colour.corrector import ColourCorrector
+from uw_omni_depth.errors import InputError
+from uw_omni_depth.io.frame import Entry, Frame
+from uw_omni_depth.io.images import IMAGE, RawImage, ranges_in
+from uw_omni_depth.io.messages import CORRECTED
+from uw_omni_depth.nodes.image_input import ImageInput
+from uw_omni_depth.nodes.outputs import Outputs
+from uw_omni_depth.nodes.runtime import MESSAGES, POLL_SECONDS, Lifetime, run_node
+from uw_omni_depth.nodes.status import IDLE, Status
+from uw_omni_depth.settings import Settings
+
+INPUTS = "depth/color", "depth/image"
+MEMORY = 10  # messages of each topic
+
+
+def main() -> int:
+    return run_node("color_correction_node", Settings, publish_colour)
+
+
+class SameStamp:
+    """Gives the newest two messages, one of each input, that share a stamp."""
+
+    def __init__(self, status: Status) -> None:
+        self._waiting: list[deque[Frame]] = [deque(maxlen=MEMORY) for _ in INPUTS]
+        self._pair: tuple[Frame, Frame] | None = None
+        self._status, self._paired = status, Condition()
+
+    def put(self, side: int, entry: Entry) -> None:
+        frame, others = entry.frame, self._waiting[1 - side]
+        assert isinstance(frame, Frame)
+        if other := next((f for f in reversed(others) if f.stamp_ns == frame.stamp_ns), None):
+            for waiting in self._waiting:
+                later = [f for f in waiting if f.stamp_ns > frame.stamp_ns]
+                waiting.clear()
+                waiting.extend(later)
+            with self._paired:
+                self._pair = (other, frame) if side else (frame, other)
+                self._paired.notify()
+            return
+        self._waiting[side].append(frame)
+        if all(len(waiting) == MEMORY for waiting in self._waiting):
+            self._status.skipped(f"{' and '.join(INPUTS)} share no stamps")
+
+    def take(self, timeout: float) -> tuple[Frame, Frame] | None:
+        with self._paired:
+            self._paired.wait_for(lambda: self._pair, timeout)
+            pair, self._pair = self._pair, None
+        return pair
+
+
+def publish_colour(node: Node, _: Settings, lifetime: Lifetime) -> None:
+    corrector, status, outputs = ColourCorrector(), Status(node), Outputs(node, {CORRECTED: IMAGE})
+    pairs, published = SameStamp(status), 0
+    inputs = [ImageInput(node, name, "", partial(pairs.put, n)) for n, name in enumerate(INPUTS)]
+    status.start(
+        "colour",
+        inputs,
+        lambda: (
+            (DiagnosticStatus.OK, "Publishing" if outputs.wanted() else IDLE),
+            {"frames_published": published, "frames_skipped": status.skips},
+        ),
+    )
+    node.get_logger().info(f"Ready; waiting for {inputs[0].topic} and {inputs[1].topic}")
+    while lifetime.running:
+        if not (pair := pairs.take(POLL_SECONDS)) or not (wanted := outputs.wanted()):
+            continue
+        colour, depth = pair
+        try:
+            picture = corrector(colour.content.decode(), ranges_in(depth.content), colour.stamp_ns)
+        except InputError as error:
+            status.skipped(str(error))
+            continue
+        wanted[CORRECTED].publish(MESSAGES.image(RawImage.of(picture, "rgb8"), colour))
+        published += 1

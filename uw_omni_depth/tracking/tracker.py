@@ -1,0 +1,91 @@
+"""One camera's depth over time: steady, in its unit, and level."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from uw_omni_depth.depth.estimator import Depth
+from uw_omni_depth.errors import NoScale
+from uw_omni_depth.io.frame import SECOND
+from uw_omni_depth.io.measurements import Altitude, Measurement, Orientation, StereoPoints
+from uw_omni_depth.settings import Settings
+from uw_omni_depth.tracking.altimeter import AltimeterScale
+from uw_omni_depth.tracking.levelling import Leveller
+from uw_omni_depth.tracking.steadying import LONGEST_GAP, Steadied, Steadier
+from uw_omni_depth.tracking.stereo_scale import StereoScale
+from uw_omni_depth.tracking.visibility import Visibility
+
+UNIT_MEMORY = 0.25  # seconds
+
+
+class MedianScale:
+    """Eases the median towards 1, so that the unit does not breathe."""
+
+    def __init__(self, _: Settings) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._log_scale, self._time = 0.0, -math.inf
+
+    def __call__(self, steadied: Steadied, now: float) -> float:
+        memory, self._time = math.exp((self._time - now) / UNIT_MEMORY), now
+        self._log_scale = memory * self._log_scale - (1 - memory) * steadied.offset
+        return self._log_scale
+
+
+Scaler = MedianScale | AltimeterScale | StereoScale
+SCALERS: dict[str, type[Scaler]] = {
+    "normalized": MedianScale,
+    "altimeter": AltimeterScale,
+    "stereo": StereoScale,
+}
+
+
+class DepthTracker:
+    """Frames come from one thread. Measurements may come from another."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._steadier = Steadier(settings.depth)
+        self.scaler = SCALERS[settings.scale.source](settings)
+        self.leveller, self._visibility = Leveller(), Visibility()
+        self._last = -math.inf
+
+    def add(self, measurement: Measurement) -> None:
+        match measurement, self.scaler:
+            case Altitude() as altitude, AltimeterScale() as altimeter:
+                altimeter.inbox.add(altitude)
+            case StereoPoints() as points, StereoScale() as stereo:
+                stereo.inbox.add(points)
+            case Orientation() as orientation, _:
+                self.leveller.inbox.add(orientation)
+
+    def reset(self) -> None:
+        """Forgets earlier frames. A jump in time does that too."""
+        self._steadier.reset()
+        self.scaler.reset()
+        self._visibility = Visibility()
+
+    def __call__(self, depth: Depth, stamp_ns: int) -> Depth:
+        """From the estimator's depth. Raises NoScale where metres are wanted and not known."""
+        settings, now = self._settings, stamp_ns / SECOND
+        if not 0 < now - self._last <= LONGEST_GAP:
+            self.reset()
+        self._last = now
+        if settings.scan.imu_topic:
+            level = self.leveller(now - settings.camera.latency)
+            depth = replace(depth, to_level=level @ depth.to_level)
+        if not (settings.depth.steadying or settings.scale.is_metric):
+            return depth
+        steadied = self._steadier(depth, now)
+        if steadied.flow is None:
+            self.scaler.reset()
+        try:
+            factor = np.exp(self.scaler(steadied, now) + steadied.offset, dtype=np.float32)
+        except NoScale as cause:
+            raise NoScale(f"no scale in metres: {cause}") from cause
+        depth = replace(steadied.depth, range=steadied.depth.range * factor, median=factor.mean())
+        if settings.scale.is_metric:
+            depth = replace(depth, in_metres=True, visibility=self._visibility(depth, now))
+        return depth
