@@ -8,31 +8,58 @@ import shutil
 import tempfile
 import time
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import cycle
 from pathlib import Path
 from statistics import median
 from typing import Any
 
+import cv2
+import numpy as np
 import rclpy
 
-from benchmarks.inputs import CAMERA_HZ, H264_TOPIC, driver_second, panorama
+from benchmarks.inputs import CAMERA_HZ, H264_TOPIC, driver_second, panorama, panoramas
 from benchmarks.programs import keep_dds_local, megabytes, start_node, time_command
 from benchmarks.timing import milliseconds
 from test.recordings import write_bag
 from test.scenes import dual_fisheye
-from uw_omni_depth.depth.estimator import DepthEstimator
+from uw_omni_depth.colour.corrector import ColourCorrector
+from uw_omni_depth.depth.estimator import Depth, DepthEstimator
+from uw_omni_depth.errors import NoScale
 from uw_omni_depth.io.frame import SECOND, Frame
 from uw_omni_depth.io.images import CompressedImage, MessageContent, RawImage
+from uw_omni_depth.io.measurements import Altitude, StereoPoints
 from uw_omni_depth.io.messages import OUTPUTS
 from uw_omni_depth.io.pictures import jpeg_bytes
+from uw_omni_depth.navigation.scan import Bearings
+from uw_omni_depth.navigation.virtual_views import VirtualView
 from uw_omni_depth.nodes.runtime import MESSAGES, OUTPUT_QOS, message_class, queue_length
 from uw_omni_depth.report.preview import preview
+from uw_omni_depth.settings import Cloud, Settings, Slab, from_parameters
+from uw_omni_depth.tracking.tracker import DepthTracker
 
 WIDTHS = (1920, 3840)
 FOLDER_PICTURES = 100
 BAG_SECONDS = (5, 50)
 SECONDS, PATIENCE = 10, 120
+
+
+def _later_stages(depth: Depth) -> dict[str, Any]:
+    scaled = replace(depth, range=3 * depth.range, in_metres=True)
+    view, corrector = VirtualView.named("front", Settings()), ColourCorrector()
+    large = [
+        cv2.resize(x, (1024, 512), interpolation=cv2.INTER_NEAREST)
+        for x in (scaled.colour, scaled.range)
+    ]
+    return {
+        "scans": lambda: [(b := Bearings.of(scaled, Slab())).scan(), b.for_mavros()],
+        "a virtual view": lambda: (view.z(scaled), view.colour(scaled)),
+        "cloud in voxels": partial(scaled.points, Cloud(voxel_size=0.1)),
+        "colour correction 512 wide": partial(corrector, scaled.colour, scaled.range),
+        "colour correction 1024 wide": partial(corrector, large[0], large[1]),
+    }
 
 
 def time_api() -> None:
@@ -47,8 +74,27 @@ def time_api() -> None:
         stages[f"depth of a dual fisheye {width} wide"] = partial(estimator, fisheye)
     depth = estimator(picture)
     stages |= {"cloud": depth.points, "preview": lambda: jpeg_bytes(preview(depth))}
+    stages |= _later_stages(depth)
     for name, value in milliseconds(stages, 8).items():
         print(f"API, {name}: {value:.1f} ms")
+    time_tracker([estimator(picture) for picture in panoramas(WIDTHS[0], CAMERA_HZ)])
+
+
+def time_tracker(depths: list[Depth]) -> None:
+    """A mean, since some work falls on few frames. Stereo points come twice a second."""
+    for source in ("normalized", "altimeter", "stereo"):
+        tracker, seconds = DepthTracker(from_parameters(Settings, {"scale.source": source})), 0.0
+        for number, depth in enumerate(frames := (depths + depths[::-1]) * 2):
+            stamp_ns = number * SECOND // CAMERA_HZ
+            tracker.add(Altitude(stamp_ns, 2 + number / 1000))
+            if number % (CAMERA_HZ // 2) == 0:
+                points = depth.points()[::13]
+                tracker.add(StereoPoints(stamp_ns, np.stack([points[axis] for axis in "xyz"], -1)))
+            start = time.perf_counter()
+            with suppress(NoScale):
+                tracker(depth, stamp_ns)
+            seconds += time.perf_counter() - start
+        print(f"API, tracking, {source}: {1000 * seconds / len(frames):.1f} ms")
 
 
 def time_command_line(scratch: Path) -> None:

@@ -42,13 +42,13 @@ def metres(altitude=2.0, x=0.0, balls=(), axes=LEVEL, camera=Equirectangular(), 
     ranges = np.where(solid, ranges, np.inf).astype(np.float32)
     known = np.full(ranges.shape, 0.9, np.float32), np.zeros(ranges.shape, bool)
     depth = Depth(ranges, np.dstack([grey] * 3), camera, *known, 0, LEVEL)
-    return replace(depth, in_metres=True, visibility=8.0)
+    return replace(depth, in_metres=True)
 
 
 def estimated(truth, error=0.0):
     """As the estimator would give it, with this error of log range."""
     ranges = normalized((truth.range * np.exp(error)).astype(np.float32), truth.projection)
-    return replace(truth, range=ranges, in_metres=False, visibility=0.0)
+    return replace(truth, range=ranges, in_metres=False)
 
 
 def waves(seed, size=0.05):

@@ -81,6 +81,11 @@ class Water:
             surface=self.surface.calmed() if rng.random() < 0.15 else self.surface,
         )
 
+    @property
+    def visibility(self) -> float:
+        """Metres, past which nothing is scored as solid."""
+        return float(-np.log(VISIBLE) / (self.absorption.min() + self.scattering))
+
     def submerge(self, view: View) -> Submerged:
         rays = cv2.transform(view.rays(), view.rotation)
         ranges = np.minimum(view.range, FARTHEST)

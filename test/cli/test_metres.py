@@ -91,10 +91,7 @@ def test_the_drivers_raw_imu_draws_a_warning(run, dive, capsys):
     [
         (ALTIMETER, "Those of that type: /dvl, /ping"),
         ((*ALTIMETER, "-p", "scale.altimeter_topic:=cam"), "/cam is sensor_msgs/msg/Image"),
-        (
-            (*ALTIMETER, "-p", "scale.altimeter_topic:=dvl", "-p", "camera.latency:=5"),
-            "the clocks disagree",
-        ),
+        ((*ALTIMETER, "-p", "scale.altimeter_topic:=dvl"), "no scale in metres: the altimeter's"),
         (("-p", "scale.source:=stereo"), "no single sensor_msgs/msg/PointCloud2 topic"),
         (("--outputs", "scan"), "needs metres"),
         (("--outputs", "views"), "needs views.names"),
@@ -106,7 +103,7 @@ def test_the_drivers_raw_imu_draws_a_warning(run, dive, capsys):
 def test_what_cannot_give_metres_fails_and_writes_nothing(
     run, dive, tmp_path, capsys, options, cause
 ):
-    assert run(dive(2, ping=pings([1, 1]), dvl=pings([1, 1])), *options) == 2
+    assert run(dive(2, ping=pings([1, 1]), dvl=pings([50, 50])), *options) == 2
     assert cause in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
 

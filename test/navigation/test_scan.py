@@ -138,7 +138,7 @@ def test_a_silt_out_or_one_fogged_lens_never_reads_as_clear(scene, estimator, sp
     spoilt[:, columns] = np.clip(spoil(spoilt.astype(np.float32)) + noise, 0, 255)[:, columns]
     raw = estimator(spoilt)
     assert raw.blind_share > 0.4
-    depths = [replace(raw, in_metres=True, visibility=8.0)]
+    depths = [replace(raw, in_metres=True)]
     with suppress(NoScale):  # which publishes nothing
         depths.append(tracker(raw, 10**8))
     for depth in depths:

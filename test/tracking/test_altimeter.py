@@ -93,6 +93,13 @@ def test_the_cameras_latency_is_allowed_for():
     assert abs(allowed) < 0.02 < 0.07 < abs(late)
 
 
+def test_a_long_latency_is_no_clash_of_clocks():
+    tracking = tracker(**{"camera.latency": 1.5})
+    for number, altitude in enumerate(ALTITUDES[:17]):
+        tracking.add(Altitude(number * TENTH, altitude, 10))
+    assert tracking(descent(1)[1], 16 * TENTH).range[-1, 0] == pytest.approx(ALTITUDES[1], 0.03)
+
+
 @pytest.mark.parametrize(("seconds", "words"), [(2, "2 s ahead of"), (-3600, "3600 s behind")])
 def test_clocks_that_disagree_give_no_metres(seconds, words):
     assert all(words in outcome for outcome in dive(ALTITUDES, seconds * 10**9))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from test.seabed import LEVEL, estimated, leaning, log_errors, metres, waves
-from uw_omni_depth.geometry.projections import Equirectangular, Pinhole
+from uw_omni_depth.geometry.projections import Pinhole
 from uw_omni_depth.settings import Settings, from_parameters
 from uw_omni_depth.tracking.flow import FlowMeter
 from uw_omni_depth.tracking.motion import Motion
@@ -94,9 +94,7 @@ def test_the_flow_gives_the_cameras_motion(seed):
     ahead, down = rng.uniform(-0.1, 0.1, 2)
     axes = leaning(*rng.uniform(-2, 2, 3)).as_matrix() @ LEVEL
     before, after = metres(), metres(2 - down, ahead, axes=axes)
-    flow, match = FlowMeter(fine=True)(
-        *(d.colour[..., 0] for d in (before, after)), Equirectangular()
-    )
+    flow, match = FlowMeter(fine=True)(*(d.colour[..., 0] for d in (before, after)), after)
     motion = Motion.of(flow, np.log(after.range), match)
     assert axes @ motion.shift == pytest.approx((ahead, 0, -down), abs=0.02)
     assert motion.turn == pytest.approx(axes.T @ LEVEL, abs=0.008)

@@ -41,8 +41,8 @@ class Panel:
 
     def label(self, picture: Picture, camera: Pinhole) -> Floats:
         first, *others = (teacher.label(picture, camera) for teacher in self.teachers)
-        size = first.shape[:0:-1]
-        return np.mean([first, *([cv2.resize(x, size) for x in other] for other in others)], 0)
+        alike = (np.stack([cv2.resize(x, first.shape[:0:-1]) for x in other]) for other in others)
+        return sum(alike, first) / len(self.teachers)
 
 
 @torch.no_grad()

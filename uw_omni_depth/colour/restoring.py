@@ -13,15 +13,15 @@ GAMMA = 2.2
 LINEAR = ((np.arange(256) / 255) ** GAMMA).astype(np.float32)
 NEAREST, FARTHEST = 0.02, 200.0  # of the table, in any unit
 RANGES = np.geomspace(NEAREST, FARTHEST, 256)
-WARMTH = 0.08, -0.24  # log red and blue against green: sand, rock and coral are warm
+WARMTH = 0.08, -0.28  # log red and blue against green: sand, rock and coral are warm
 NOISE, VEIL_DOUBT = 0.005, 0.3  # linear light; a share of the veil
 LEAST_DIRECT = 0.35  # of a pixel's light
 MOST_BRIGHTENING = 2.5
-FADING = 0.02, 0.2  # a surface's share of the light, over which it fades into untouched water
-MOST_TINT, MOST_REDDENING = 1.2, 0.6  # of log light, against green
+FADING = 0.01, 0.12  # a surface's share of the light, over which it fades into untouched water
+MOST_TINT, MOST_WARMING = 2.5, 0.8  # of log light, against green
 EVENING = 0.6  # the share of a region's cast that is taken for its light's
-CELLS, REGION, BESIDE = 64, 6, 2  # down a picture; the other two are in cells
-LIKE_WATER = 2, 14  # 8-bit levels
+CELLS, REGION, COAST, BESIDE = 64, 6, 3, 1  # down a picture; the others are in cells
+LIKE_WATER = 2, 12  # 8-bit levels
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,10 @@ def restored(table: Floats, picture: Picture, ranges: Floats, solid: Mask) -> Pi
     first, last = np.flatnonzero(solid.any(1))[[0, -1]]
     cells, band = _Cells.of(picture), np.s_[first : last + 1]
     result, unlike_water = picture.copy(), _unlike_water(picture, ranges, cells, band)
+    water = np.isinf(ranges[:: cells.side, :: cells.side]).astype(np.float32)
+    inland = cv2.resize(np.maximum(1 - 4 * cells.blurred(water, COAST), 0), ranges.shape[::-1])[
+        band
+    ]
     picture, solid = picture[band], solid[band]
     rows = _rows(np.where(solid, ranges[band], np.float32(FARTHEST)))
     *veils, red_share, blue_share, gain, clearness = (cv2.LUT(rows, column) for column in table)
@@ -77,9 +81,12 @@ def restored(table: Floats, picture: Picture, ranges: Floats, solid: Mask) -> Pi
     )
     redness = _tint(red, green * red_share, veils[0], strength, cells)
     blueness = _tint(blue, green * blue_share, veils[2], strength, cells)
-    # Red's gain is the largest, so a wrong range or a bright haze would turn things salmon.
-    as_seen = np.log((lights[0] + NOISE) / (lights[1] + NOISE))
-    redness = np.minimum(redness, np.maximum(as_seen, -WARMTH[0]) + MOST_REDDENING * clearness**2)
+    # A wrong range or a bright haze would turn things salmon, above all against the water.
+    was_red, was_blue = (np.log((light + NOISE) / (lights[1] + NOISE)) for light in lights[::2])
+    room, cooling = MOST_WARMING * clearness**2 * inland, inland - 1
+    redness = np.minimum(redness, np.maximum(was_red, WARMTH[0] * cooling) + room)
+    blueness = np.maximum(blueness, np.minimum(was_blue, WARMTH[1] * cooling / 2) - 2 * room)
+    green = np.maximum(green, 0.15 * blue)  # deep blue is not black
     green *= gain / (1 + (gain - 1) * green)  # highlights do not burn out
     level, tinted = np.log(green + 1e-6), 1 - green  # and they stay white
     channels = [

@@ -34,7 +34,6 @@ class Depth:
     to_level: Floats  # (3, 3), from the camera's axes to x forward, y to port and z up
     median: float = 1.0  # about; of the solid surfaces
     in_metres: bool = False
-    visibility: float = 0.0  # metres that the camera is known to see, if the range is in metres
 
     def points(self, cloud: Cloud = Cloud()) -> Points:  # noqa: B008 (it is immutable)
         kept = (self.confidence >= cloud.min_confidence) | (self.range < self.median)

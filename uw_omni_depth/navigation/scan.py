@@ -8,6 +8,7 @@ import numpy as np
 from uw_omni_depth.arrays import Floats
 from uw_omni_depth.depth.estimator import Depth
 from uw_omni_depth.geometry.projections import pixel_rays, pixel_weights
+from uw_omni_depth.geometry.statistics import weighted_quantile
 from uw_omni_depth.settings import Slab
 
 BINS, MAVROS_BINS = 360, 72
@@ -18,6 +19,19 @@ DOUBT, BLIND = 0.02, 0.3
 NEAR = 1.0  # metres; a nearer obstacle always stands
 MARGIN = 0.015  # metres; MAVLink cuts ranges to whole centimetres
 STEP = 0.25  # metres of `range_max`
+# A quantile of the solid ranges, past which they are few and unsure, and a margin for the scale.
+IN_THE_OPEN, SHUT_IN = (0.9, 0.8), (0.99, 1.0)
+ENCLOSED = 0.02  # the share of open water below which everything in view is solid
+
+
+def visibility(depth: Depth) -> float:
+    """How far the camera sees. The only evidence is how far it sees solid things."""
+    step = max(len(depth.range) // 64, 1)
+    weights = pixel_weights(depth.projection, *depth.range.shape[::-1])[::step, ::step]
+    if not (solid := np.isfinite(ranges := depth.range[::step, ::step])).any():
+        return 0.0
+    share, margin = IN_THE_OPEN if np.isinf(ranges).mean() > ENCLOSED else SHUT_IN
+    return margin * weighted_quantile(ranges[solid], weights[solid], share)
 
 
 @dataclass(frozen=True)
@@ -69,7 +83,7 @@ class Bearings:
             for x in (weights, weights * blind[used], level[used], (level & blind)[used])
         )
         shares = np.maximum(unknown / (whole + 1e-9), (lost + 1e-9) / (horizon + 1e-9))
-        limit = np.clip(depth.visibility, slab.range_min + STEP, slab.range_max)
+        limit = np.clip(visibility(depth), slab.range_min + STEP, slab.range_max)
         return cls(nearest, shares, slab.range_min, float(limit // STEP * STEP))
 
     def scan(self) -> Scan:

@@ -1,6 +1,8 @@
 """A recording's other sensors, in step with its frames as they would be on the vehicle."""
 
+import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from heapq import merge
 from operator import itemgetter
 
@@ -54,22 +56,23 @@ class RigPoints:
 
     def __init__(self, pairs: StereoRecording, selection: Selection, settings: Settings) -> None:
         self._rig, self._sequence = rig_for(pairs, selection, settings), pairs.sequence
-        self._pairs = pairs.pairs(selection, lambda: self._rig.offset, warn=False)
-        self._next, self._measured = next(self._pairs, None), -1.0
+        self._pairs = pairs.pairs(
+            replace(selection, rate=math.inf), lambda: self._rig.offset, warn=False
+        )
+        self._measured = -math.inf
         self.refusal = ""  # why the last pair gave no points
 
     def of(self, entry: Entry) -> Iterator[StereoPoints]:
         assert isinstance(entry.frame, Frame)
         stamp_ns = entry.frame.stamp_ns or entry.time_ns
-        while self._next and self._next.left.frame.stamp_ns != stamp_ns:
-            self._next = next(self._pairs, None)
+        paired = next((p for p in self._pairs if p.left.frame.stamp_ns == stamp_ns), None)
         if not self._sequence:
             self._rig.reset()
         elif 0 < stamp_ns / SECOND - self._measured < 1 / STEREO_RATE - 1e-3:
             return
-        if self._next:
+        if paired:
             try:
-                truth, self.refusal = self._rig.measure(self._next), ""
+                truth, self.refusal = self._rig.measure(paired), ""
             except InputError as error:
                 self.refusal = str(error)
                 return

@@ -53,7 +53,7 @@ class AltimeterScale:
     def __call__(self, steadied: Steadied, stamp: float) -> float:
         """The log of the metres in the steadier's unit."""
         now = stamp - self._latency
-        trouble = self.inbox.clock_trouble(now)
+        trouble = self.inbox.clock_trouble(stamp, self._latency)
         start = self._sights[0][0] if self._sights else now
         # Only a first fix takes readings that no frame has caught up with.
         span = max(self._read_until, start - MATCH), now + (0 if self.fix else MATCH)
@@ -102,6 +102,7 @@ class AltimeterScale:
         return ""
 
     def _agree(self, now: float) -> str:
+        """Makes a fix if the newest reading is of the majority."""
         newest = self._pairs[-1]
         times, _, _, scales = np.array(self._pairs).T
         jurors = max(JURY, int((times > newest.time - JURY_SECONDS).sum()))
@@ -113,4 +114,4 @@ class AltimeterScale:
             return "the altimeter's readings disagree with one another or with the camera"
         weights = agreed * (np.exp(-np.abs(times - min(now, newest.time)) / MEMORY))
         self.fix = newest._replace(log_scale=float(np.average(scales, weights=weights)))
-        return SILENT
+        return SILENT  # should nothing follow

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from uw_omni_depth.arrays import Floats, Picture
+from uw_omni_depth.depth.estimator import Depth
 from uw_omni_depth.geometry.projections import Projection
 from uw_omni_depth.geometry.resizing import resize
 
@@ -76,14 +77,19 @@ class FlowMeter:
         self._search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self._search.setFinestScale(0 if fine else 1)
 
-    def __call__(self, earlier: Picture, grey: Picture, camera: Projection) -> tuple[Flow, Floats]:
+    def __call__(self, earlier: Picture, grey: Picture, depth: Depth) -> tuple[Flow, Floats]:
         """The flow, and how well it explains each of its pixels, from 0 to 1."""
         earlier, grey = shrunk(earlier, PIXELS), shrunk(grey, PIXELS)
-        height, width = grey.shape
-        rim = width // 16 * camera.wraps
-        pair = (cv2.copyMakeBorder(x, 0, 0, rim, rim, cv2.BORDER_WRAP) for x in (grey, earlier))
+        (height, width), camera = grey.shape, depth.projection
+        # The water above everything solid has no use for a flow, and is half of a panorama.
+        highest = np.isfinite(depth.range).any(1).argmax() * height // len(depth.range)
+        top, rim = min(max(highest - 8, 0), height // 2), width // 16 * camera.wraps
+        pair = (
+            cv2.copyMakeBorder(x[top:], 0, 0, rim, rim, cv2.BORDER_WRAP) for x in (grey, earlier)
+        )
         pixels = self._search.calc(*pair, None)[:, rim : rim + width]  # type: ignore[call-overload]
-        flow = Flow(camera, pixels / np.array([width, height], np.float32))
+        pixels = cv2.copyMakeBorder(pixels, top, 0, 0, 0, cv2.BORDER_REPLICATE)
+        flow = Flow(camera, cv2.multiply(pixels, (1 / width, 1 / height, 0, 0)))  # type: ignore[call-overload]
         now = grey.astype(np.float32)
         then = flow.carried(earlier.astype(np.float32), flow.sources(grey.shape))
         change = np.where(np.isnan(then), np.float32(0), now - then)

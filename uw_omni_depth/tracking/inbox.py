@@ -32,12 +32,13 @@ class Inbox(Generic[M]):
         with self._lock:
             return [entry for entry in self._kept if after < entry[0] <= until]
 
-    def clock_trouble(self, now: float) -> str:
-        """Why what has arrived cannot be matched with a frame exposed at `now`, or nothing."""
+    def clock_trouble(self, stamp: float, latency: float = 0) -> str:
+        """Why what has arrived cannot be matched with the camera's newest frame, or nothing."""
         with self._lock:
             fresh, self._fresh = self._fresh, False
-            lead = self._kept[-1][0] - now if self._kept else math.nan
-        if abs(lead) <= self._longest_delay:
+            lead = self._kept[-1][0] - stamp if self._kept else math.nan
+        # A latency may be the camera's own, or stand for an offset between the clocks.
+        if abs(lead + latency / 2) <= self._longest_delay + abs(latency) / 2:
             self._clash = ""
         elif fresh:  # otherwise the sensor has only fallen silent
             self._clash = (

@@ -16,13 +16,14 @@ NO_ORIENTATION = (
 
 
 class Leveller:
-    def __init__(self) -> None:
+    def __init__(self, latency: float) -> None:
+        self._latency = latency
         self.inbox: Inbox[Orientation] = Inbox("the Imu's", 2000)
         self.trouble = ""  # why the last frame was not levelled
 
-    def __call__(self, now: float) -> Floats:
+    def __call__(self, stamp: float) -> Floats:
         """From the vehicle's axes to level ones. Without an orientation they stay the vehicle's."""
-        self.trouble = self.inbox.clock_trouble(now)
+        now, self.trouble = stamp - self._latency, self.inbox.clock_trouble(stamp, self._latency)
         near = self.inbox.between(now - MATCH, now + MATCH)
         known = sorted((time, *entry.up) for time, entry in near if entry.up is not None)
         if self.trouble or not known:

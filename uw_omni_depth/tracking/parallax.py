@@ -69,7 +69,7 @@ class Parallax:
         size = grey.shape[1] // CELL, grey.shape[0] // CELL
         known = cv2.resize(self._known(), size)
         log_range = np.log(sampled(depth.range, size)) + known
-        flow, match = self._meter(earlier, grey, depth.projection)
+        flow, match = self._meter(earlier, grey, depth)
         motion = Motion.of(flow, log_range, match)
         due, slower = (_due(depth, motion, log_range + farther) for farther in (0, 0.1))
         path = (due.shift - slower.shift) * (np.array(grey.shape[::-1], np.float32) / 0.1)

@@ -72,7 +72,7 @@ class Steadier:
         self, past: _Past, depth: Depth, grey: Picture, log_range: Floats, time: float
     ) -> Steadied | None:
         """It brings `log_range` along with the result."""
-        flow, match = self._meter(past.grey, grey, depth.projection)
+        flow, match = self._meter(past.grey, grey, depth)
         sources, size = flow.sources(log_range.shape), flow.coarse_size
         expected, followed = flow.carried(past.log_range, sources), sampled(match, size)
         both = np.isfinite(sampled(expected, size) + sampled(log_range, size))
@@ -104,7 +104,7 @@ class Steadier:
 def _hold_doubtful_solids(depth: Depth, log_range: Floats, earlier: Floats, match: Floats) -> None:
     """In place. The other way round, a new solid never waits."""
     doubtful = np.isinf(depth.range) & (depth.confidence < SURE_WATER)
-    held = np.nonzero(doubtful & np.isfinite(earlier) & (match == 1))
+    held = divmod(np.flatnonzero(doubtful & np.isfinite(earlier) & (match == 1)), match.shape[1])
     log_range[held], depth.range[held] = earlier[held], np.exp(earlier[held])
     depth.confidence[held] = 1 - depth.confidence[held]
 

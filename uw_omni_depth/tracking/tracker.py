@@ -14,7 +14,6 @@ from uw_omni_depth.tracking.altimeter import AltimeterScale
 from uw_omni_depth.tracking.levelling import Leveller
 from uw_omni_depth.tracking.steadying import LONGEST_GAP, Steadied, Steadier
 from uw_omni_depth.tracking.stereo_scale import StereoScale
-from uw_omni_depth.tracking.visibility import Visibility
 
 UNIT_MEMORY = 0.25  # seconds
 
@@ -49,7 +48,7 @@ class DepthTracker:
         self._settings = settings
         self._steadier = Steadier(settings.depth)
         self.scaler = SCALERS[settings.scale.source](settings)
-        self.leveller, self._visibility = Leveller(), Visibility()
+        self.leveller = Leveller(settings.camera.latency)
         self._last = -math.inf
 
     def add(self, measurement: Measurement) -> None:
@@ -65,7 +64,6 @@ class DepthTracker:
         """Forgets earlier frames. A jump in time does that too."""
         self._steadier.reset()
         self.scaler.reset()
-        self._visibility = Visibility()
 
     def __call__(self, depth: Depth, stamp_ns: int) -> Depth:
         """From the estimator's depth. Raises NoScale where metres are wanted and not known."""
@@ -74,8 +72,7 @@ class DepthTracker:
             self.reset()
         self._last = now
         if settings.scan.imu_topic:
-            level = self.leveller(now - settings.camera.latency)
-            depth = replace(depth, to_level=level @ depth.to_level)
+            depth = replace(depth, to_level=self.leveller(now) @ depth.to_level)
         if not (settings.depth.steadying or settings.scale.is_metric):
             return depth
         steadied = self._steadier(depth, now)
@@ -85,7 +82,5 @@ class DepthTracker:
             factor = np.exp(self.scaler(steadied, now) + steadied.offset, dtype=np.float32)
         except NoScale as cause:
             raise NoScale(f"no scale in metres: {cause}") from cause
-        depth = replace(steadied.depth, range=steadied.depth.range * factor, median=factor.mean())
-        if settings.scale.is_metric:
-            depth = replace(depth, in_metres=True, visibility=self._visibility(depth, now))
-        return depth
+        ranges, metric = steadied.depth.range * factor, settings.scale.is_metric
+        return replace(steadied.depth, range=ranges, median=factor.mean(), in_metres=metric)
