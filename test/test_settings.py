@@ -81,6 +81,11 @@ def test_parameter_files_as_people_write_them(tmp_path, text, encoding):
     )
 
 
+@pytest.mark.parametrize("names", ["front,left", "Left Front", "[left, front]", ["left", "front"]])
+def test_views_are_named_as_text_or_as_a_list(names):
+    assert from_parameters(Settings, {"views.names": names}).views.chosen == ["front", "left"]
+
+
 def test_the_namespace_chooses_between_cameras(tmp_path):
     path = tmp_path / "p.yaml"
     path.write_text(

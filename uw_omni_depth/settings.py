@@ -1,10 +1,11 @@
 """Every parameter, typed, once. ROS declarations, `-p` and the docs' tables all follow from it."""
 
+import re
 from collections.abc import Mapping
 from operator import attrgetter
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import BeforeValidator, Field
 
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.records import R, Record, dotted_fields, unknown_name, validated
@@ -24,8 +25,9 @@ def _numbers_as_text(value: Any) -> Any:
     return str(value) if type(value) is int else value
 
 
-def _known_views(text: str) -> str:
-    names = set(text.lower().replace(",", " ").split())
+def _known_views(value: Any) -> str:
+    text = " ".join(map(str, value)) if isinstance(value, list) else str(value or "")
+    names = set(re.findall(r"\w+", text.lower()))
     if unknown := sorted(names - VIEWS.keys()):
         raise ValueError(f"{unknown[0]!r:.40} is none of {', '.join(VIEWS)}")
     return ",".join(name for name in VIEWS if name in names)
@@ -250,7 +252,7 @@ class Slab(Record):
 
 
 class VirtualViews(Record):
-    names: Annotated[str, AfterValidator(_known_views)] = Field(
+    names: Annotated[str, BeforeValidator(_known_views)] = Field(
         default="",
         description="Virtual pinhole cameras: some of `front,right,back,left,up,down`.",
     )

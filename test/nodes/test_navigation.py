@@ -16,11 +16,12 @@ from sensor_msgs.msg import Imu, Range
 from test.nodes.harness import MESSAGES, Vehicle, needs_launch, ranges_of
 from test.recordings import STORE, pings, sensor_messages, write_bag
 from test.scenes import ALTITUDE, relative_difference, turned
+from test.stereo.rigs import SIDE_BY_SIDE, START, expose
 from uw_omni_depth.geometry.resizing import resize
 from uw_omni_depth.io.frame import Frame
 from uw_omni_depth.io.images import CAMERA_INFO, IMAGE, RawImage, content_of
 from uw_omni_depth.io.measurements import IMU, RANGE
-from uw_omni_depth.io.messages import LASER_SCAN
+from uw_omni_depth.io.messages import LASER_SCAN, TF, TRANSFORMS
 
 LISTENED = {
     "depth/image": IMAGE,
@@ -95,6 +96,13 @@ def test_metres_and_an_obstacle_to_port(diving, scene):
     info = heard["depth/views/left/camera_info"][-1]
     assert (info.header.frame_id, info.k[0]) == ("bow_camera_left", pytest.approx(128))
     assert diving.status()[2]["unit"] == "metres"
+
+
+def test_the_scans_frame_is_on_tf(diving):
+    pytest.importorskip("tf2_msgs")
+    diving.listen(TF, TRANSFORMS)
+    transforms = diving.spin_until(lambda: diving.heard[TF])[-1].transforms
+    assert diving.heard["depth/scan"][-1].header.frame_id in {t.child_frame_id for t in transforms}
 
 
 def test_a_dropout_stops_the_outputs_and_says_why(diving):
@@ -180,6 +188,23 @@ def test_launch_refuses_to_navigate_without_metres(vehicle):
     process = vehicle.launch("navigation")
     assert process.wait() != 0
     assert "navigation needs metres" in process.output
+
+
+@needs_launch
+def test_launch_takes_metres_from_a_second_camera(vehicle, scene, tmp_path):
+    left, right = (
+        [RawImage.of(expose(scene, at).picture, "rgb8")] * 30
+        for at in (START, START @ SIDE_BY_SIDE)
+    )
+    bag = write_bag(tmp_path / "rig", {"/port": left, "/starboard": right})
+    (tmp_path / "rig.yaml").write_text(
+        "/**: {ros__parameters: {rig: {baseline: 0.3, synchronised: true}}}"
+    )
+    vehicle.listen("depth/image")
+    arguments = f"source:={bag}", f"params_file:={tmp_path / 'rig.yaml'}", "loop:=true"
+    vehicle.launch("navigation", *arguments, "image:=port", "right:=starboard", "base_frame:=none")
+    ranges = ranges_of(vehicle.spin_until(lambda: vehicle.heard["depth/image"])[0])
+    assert relative_difference(ranges, scene.truth[::2, ::2]) < 0.06
 
 
 @needs_launch

@@ -55,6 +55,14 @@ def test_bad_readings_do_not_move_the_scale(bad):
     assert np.abs(dive(readings)[1:]).max() < 0.06
 
 
+def test_a_second_echo_does_not_overturn_a_long_fix_until_it_has_lasted():
+    readings = np.repeat([3.5, 7], 60) + np.arange(120) % 7 / 1000
+    outcomes = dive(readings, frames=lambda _: descent(0))
+    assert np.abs(outcomes[1:89]).max() < 0.01
+    assert "disagree" in outcomes[92]
+    assert outcomes[-1] == pytest.approx(math.log(2), abs=0.01)
+
+
 def test_a_spike_is_no_first_fix():
     outcomes = dive([0.35, *ALTITUDES[1:8]])
     assert all(isinstance(outcome, str) for outcome in outcomes[:2])

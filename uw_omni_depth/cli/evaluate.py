@@ -30,7 +30,7 @@ SCORES, REPORT = "evaluation.json", "evaluation.html"
 
 def main(arguments: Namespace) -> None:
     settings = settings_from(arguments)
-    if is_bag(arguments.dataset):
+    if is_bag(arguments.dataset) and not any(arguments.dataset.glob("*.range.*")):
         _evaluate_bag(arguments.dataset, arguments.topic, settings, arguments.output)
     else:
         evaluate(arguments.dataset, settings, arguments.output)

@@ -19,7 +19,8 @@ from uw_omni_depth.tracking.inbox import Inbox
 from uw_omni_depth.tracking.steadying import Steadied
 
 MATCH = 0.25  # seconds between a reading and a frame, at most
-JURY_SECONDS, JURY = 2.0, 5  # the readings that judge a new one: whichever are more
+RECENT = 5  # readings, which can confirm the last fix
+APPEAL = 6.0  # seconds of readings, which can overturn it
 MAJORITY = 0.6
 AGREEMENT = math.log(1.3)
 MEMORY = 0.5  # seconds
@@ -102,16 +103,17 @@ class AltimeterScale:
         return ""
 
     def _agree(self, now: float) -> str:
-        """Makes a fix if the newest reading is of the majority."""
+        """Makes a fix if the newest reading is one of a majority."""
         newest = self._pairs[-1]
         times, _, _, scales = np.array(self._pairs).T
-        jurors = max(JURY, int((times > newest.time - JURY_SECONDS).sum()))
-        times, scales = times[-jurors:], scales[-jurors:]
-        agreed = np.abs(scales - np.median(scales)) < AGREEMENT / (2 if len(scales) < 3 else 1)
         if len(scales) == 1:
             return "one reading of the altimeter is too few"
-        if not agreed[-1] or agreed.mean() < MAJORITY:
-            return "the altimeter's readings disagree with one another or with the camera"
-        weights = agreed * (np.exp(-np.abs(times - min(now, newest.time)) / MEMORY))
-        self.fix = newest._replace(log_scale=float(np.average(scales, weights=weights)))
-        return SILENT  # should nothing follow
+        jurors = max(RECENT, int((times > newest.time - APPEAL).sum()))
+        verdicts = [(self.fix.log_scale, RECENT)] if self.fix else []
+        for centre, count in [*verdicts, (np.median(scales[-jurors:]), jurors)]:
+            agreed = np.abs(scales - centre) < AGREEMENT / (2 if len(scales) == 2 else 1)
+            if agreed[-1] and agreed[-count:].mean() >= MAJORITY:
+                weights = agreed * np.exp(-np.abs(times - min(now, newest.time)) / MEMORY)
+                self.fix = newest._replace(log_scale=float(np.average(scales, weights=weights)))
+                return SILENT  # should nothing follow
+        return "the altimeter's readings disagree with one another or with the camera"
