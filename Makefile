@@ -20,7 +20,7 @@ test: $(READY)
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
-	$(RUN) pytest
+	$(RUN) pytest -p xdist.plugin -n 2 --dist loadfile
 
 setup: $(READY)
 

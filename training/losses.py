@@ -44,8 +44,7 @@ def trust_loss(output: Tensor, truth: Truth) -> Tensor:
     spread = output[:, head.SPREAD]
     surprise = (error - _median(error, weights)).abs() / spread + (spread / LEAST_SPREAD).log()
     blind_loss = _mean(blind, truth.weights * truth.blind.isfinite())
-    # Labels that it has learnt by heart would make it too sure of every real picture.
-    return (BLIND * blind_loss + truth.exact * SPREAD * _mean(surprise, weights)).mean()
+    return (BLIND * blind_loss + truth.tells_error * SPREAD * _mean(surprise, weights)).mean()
 
 
 def hint_loss(imitation: Tensor, hints: list[Floats | None]) -> Tensor:

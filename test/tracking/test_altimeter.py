@@ -110,7 +110,8 @@ def test_a_long_latency_is_no_clash_of_clocks():
 
 @pytest.mark.parametrize(("seconds", "words"), [(2, "2 s ahead of"), (-3600, "3600 s behind")])
 def test_clocks_that_disagree_give_no_metres(seconds, words):
-    assert all(words in outcome for outcome in dive(ALTITUDES, seconds * 10**9))
+    outcomes = dive([*ALTITUDES[:15], *[None] * 15], seconds * 10**9)
+    assert all(words in outcome for outcome in outcomes)
 
 
 def test_a_looping_bag_forgets_the_last_lap():

@@ -98,3 +98,14 @@ def test_the_flow_gives_the_cameras_motion(seed):
     motion = Motion.of(flow, np.log(after.range), match)
     assert axes @ motion.shift == pytest.approx((ahead, 0, -down), abs=0.02)
     assert motion.turn == pytest.approx(axes.T @ LEVEL, abs=0.008)
+
+
+@pytest.mark.parametrize("size", [(448, 96), (96, 448), (64, 64), (128, 64), (1024, 512)])
+@pytest.mark.parametrize("pitch", [-35, 60])
+@pytest.mark.filterwarnings("error")
+def test_any_size_of_picture_with_much_or_little_seabed_is_tracked(size, pitch):
+    camera = Pinhole.from_hfov(2 * np.degrees(np.arctan(size[0] / size[1])), size[0] / size[1])
+    axes = leaning(pitch=pitch).as_matrix() @ LEVEL
+    truths = [metres(1, 0.05 * n, axes=axes, camera=camera, size=size) for n in range(4)]
+    errors = log_errors(tracked(map(estimated, truths))[-1], truths[-1], within=15)
+    assert np.median(np.abs(errors - np.median(errors))) < 0.05

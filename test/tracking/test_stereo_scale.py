@@ -31,7 +31,7 @@ def test_points_correct_the_shape_as_well_as_the_scale():
 
 
 def test_late_points_are_carried_to_the_present_and_then_for_the_set_time():
-    tracking = tracker(**{"scale.hold_seconds": 1.05, "depth.parallax": False})
+    tracking = tracker(**{"scale.hold_seconds": 1.05})
     truths = [metres(3 - 0.08 * n) for n in range(12)]
     for number, truth in enumerate(truths):
         if number == 5:

@@ -41,6 +41,8 @@ class Inbox(Generic[M]):
         if abs(lead + latency / 2) <= self._longest_delay + abs(latency) / 2:
             self._clash = ""
         elif fresh:  # otherwise the sensor has only fallen silent
+            with self._lock:  # or frames would catch up with them, and take them for their own
+                self._kept.clear()
             self._clash = (
                 f"the clocks disagree: {self._name} stamps are about {abs(lead):.0f} s "
                 f"{'ahead of' if lead > 0 else 'behind'} the camera's"

@@ -10,7 +10,6 @@ from uw_omni_depth.arrays import Floats, Mask, Picture
 from uw_omni_depth.depth.estimator import Depth
 from uw_omni_depth.geometry.projections import pixel_rays, pixel_weights
 from uw_omni_depth.geometry.statistics import weighted_median
-from uw_omni_depth.settings import Estimate
 from uw_omni_depth.tracking.flow import Flow, FlowMeter, sampled
 from uw_omni_depth.tracking.motion import Motion
 from uw_omni_depth.tracking.parallax import Parallax
@@ -43,9 +42,9 @@ class _Past:
 
 
 class Steadier:
-    def __init__(self, settings: Estimate) -> None:
-        self._smooth, self._meter = settings.steadying, FlowMeter()
-        self._parallax = Parallax() if settings.steadying and settings.parallax else None
+    def __init__(self, smooth: bool, parallax: bool) -> None:
+        self._smooth, self._meter = smooth, FlowMeter()
+        self._parallax = Parallax() if smooth and parallax else None
         self._past: _Past | None = None
 
     def reset(self) -> None:

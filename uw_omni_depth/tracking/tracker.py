@@ -46,7 +46,9 @@ class DepthTracker:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._steadier = Steadier(settings.depth)
+        # Stereo points measure the same errors, which must not be mended twice.
+        parallax = settings.depth.parallax and settings.scale.source != "stereo"
+        self._steadier = Steadier(settings.depth.steadying, parallax)
         self.scaler = SCALERS[settings.scale.source](settings)
         self.leveller = Leveller(settings.camera.latency)
         self._last = -math.inf
