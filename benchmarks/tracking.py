@@ -25,11 +25,11 @@ from uw_omni_depth.geometry.projections import Equirectangular, pixel_weights
 from uw_omni_depth.geometry.statistics import weighted_median
 from uw_omni_depth.io.frame import Frame
 from uw_omni_depth.io.sources import Selection, open_recording, read_source
-from uw_omni_depth.navigation.scan import visibility
+from uw_omni_depth.navigation.scan import Bearings
 from uw_omni_depth.offline.depths import Depths
 from uw_omni_depth.offline.sensors import RigPoints, Sensors
 from uw_omni_depth.offline.stereo_recording import StereoRecording
-from uw_omni_depth.settings import Settings, from_parameters
+from uw_omni_depth.settings import Settings, Slab, from_parameters
 from uw_omni_depth.tracking.tracker import DepthTracker
 
 DIVES, FRAMES = 8, 20
@@ -89,10 +89,11 @@ def rendered_dives(parameters: Parameters) -> Iterable[str]:
                 with suppress(NoScale):
                     depth = tracker(estimate, shot.stamp_ns)
                     dives[-1].append(unaligned(depth.range, shot.truth))
-                    reaches += [visibility(depth) / shot.water.visibility] * parallax
+                    range_max = Bearings.of(depth, Slab(range_max=100)).range_max
+                    reaches += [range_max / shot.water.visibility] * parallax
     yield f"{DIVES} rendered dives: {summary(scores[True])}"
     yield f"  without parallax: {summary(scores[False])}"
-    yield "  visibility over the true one: {:.2f} to {:.2f}".format(
+    yield "  range_max over the true visibility: {:.2f} to {:.2f}".format(
         *np.percentile(reaches, (0, 100))
     )
 

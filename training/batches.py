@@ -24,6 +24,7 @@ from uw_omni_depth.model.spec import GEOMETRY_STRIDE, STRIDE, Preprocessing, geo
 PINHOLE_ASPECTS = (4 / 3, 16 / 9)
 # Water costs as much to draw as to learn from, so each is seen a few times, among the recent ones.
 REUSE, RECENT = 2.5, 200
+MODEL_LABELLED = ("photos", "footage")
 BLINDED, SHADOWED, HAZED = 0.12, 0.1, 0.4  # shares of the examples, and of the photos
 
 
@@ -36,7 +37,7 @@ class Truth:
     blind: Tensor
     weights: Tensor  # each pixel's relative solid angle
     range_trust: float = 1.0
-    tells_error: bool = True
+    exact: bool = True  # or else model-labelled
 
     @classmethod
     def of(cls, examples: list[Example], device: torch.device) -> "Truth":
@@ -110,8 +111,7 @@ class BatchSource:
         examples = [shadowed(e, rng) if rng.random() < SHADOWED else e for e in examples]
         examples = [blinded(e, rng) if rng.random() < BLINDED else e for e in examples]
         batch = Batch.of([with_darkness_marked(example) for example in examples], self.device)
-        # A user's few frames are soon known by heart, which would make the network too sure.
-        batch = replace(batch, truth=replace(batch.truth, tells_error=plan.kind != "footage"))
+        batch = replace(batch, truth=replace(batch.truth, exact=plan.kind not in MODEL_LABELLED))
         disguised = plan.kind == "photos" and rng.random() < 0.25
         return self._as_part_of_panorama(batch, rng) if disguised else batch
 

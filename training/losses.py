@@ -15,7 +15,7 @@ GRADIENT_STEPS = (1, 2, 4, 8)
 WATER = 0.5
 # Calling rock water is the worse of the two mistakes: it sinks vehicles, if the rock is near.
 SOLID_AS_WATER, NEAR_AS_WATER = 1.3, 4.0
-BLIND, SPREAD, HINTS = 0.3, 0.08, 0.6
+BLIND, SPREAD, HINTS = 0.3, 0.03, 0.6
 MEDIAN_SAMPLE = 2001
 OFFSET = 1e-3  # only keeps the unscored scale from drifting
 
@@ -44,7 +44,8 @@ def trust_loss(output: Tensor, truth: Truth) -> Tensor:
     spread = output[:, head.SPREAD]
     surprise = (error - _median(error, weights)).abs() / spread + (spread / LEAST_SPREAD).log()
     blind_loss = _mean(blind, truth.weights * truth.blind.isfinite())
-    return (BLIND * blind_loss + truth.tells_error * SPREAD * _mean(surprise, weights)).mean()
+    # Labels that it has learnt by heart would make it too sure of every real picture.
+    return (BLIND * blind_loss + truth.exact * SPREAD * _mean(surprise, weights)).mean()
 
 
 def hint_loss(imitation: Tensor, hints: list[Floats | None]) -> Tensor:

@@ -118,7 +118,7 @@ def test_it_clears_no_farther_than_solid_things_are_seen():
     for sight in (4, 7, 12):
         murky = replace(truth, range=np.where(truth.range < sight, truth.range, np.inf))
         scan = message("depth/scan", tracked(estimated(murky), 2)[0])
-        assert 0.5 * sight < scan.range_max < 0.8 * sight
+        assert 0.35 * sight < scan.range_max < 0.6 * sight
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ preprocessing: {levelled: true}
 
 rendering:
   scenes: 330
-  gardens: 120                      # further scenes, which coral covers from end to end
+  gardens: 0                        # further scenes, which coral covers from end to end
   validation_scenes: 16             # rendered as well, and never trained on
   detail: 1.0                       # scales the number of triangles
   panoramas_per_scene: 9
@@ -20,7 +20,7 @@ teaching:                           # labels the photos with range; null trains 
   head_steps: 1000
   tuned_layers: 6                   # the backbone's upper ones, which then learn too
   tuning_steps: 500
-  second_model: facebook/dinov2-base   # gets a head too, and stays frozen; or null
+  second_model: null                # a DINOv2 that stays frozen; labels are the mean of the two
 
 learning:
   steps: 7200

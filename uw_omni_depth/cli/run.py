@@ -14,7 +14,7 @@ from uw_omni_depth.offline.outputs import DEFAULT_OUTPUTS, REPORT
 from uw_omni_depth.offline.results_folder import ResultsFolder
 from uw_omni_depth.offline.stereo_recording import StereoRecording
 from uw_omni_depth.settings import Settings
-from uw_omni_depth.stereo.rig import for_depth
+from uw_omni_depth.stereo.sides import for_depth
 
 
 def main(arguments: Namespace) -> None:

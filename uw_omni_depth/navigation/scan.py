@@ -21,6 +21,8 @@ MARGIN = 0.015  # metres; MAVLink cuts ranges to whole centimetres
 STEP = 0.25  # metres of `range_max`
 # A quantile of the solid ranges, past which they are few and unsure, and a margin for the scale.
 IN_THE_OPEN, SHUT_IN = (0.9, 0.8), (0.99, 1.0)
+# A seabed at the edge of sight seems to go on too far, so only an obstacle earns the whole of it.
+UNPROVEN = 0.75
 ENCLOSED = 0.02  # the share of open water below which everything in view is solid
 
 
@@ -83,7 +85,11 @@ class Bearings:
             for x in (weights, weights * blind[used], level[used], (level & blind)[used])
         )
         shares = np.maximum(unknown / (whole + 1e-9), (lost + 1e-9) / (horizon + 1e-9))
-        limit = np.clip(visibility(depth), slab.range_min + STEP, slab.range_max)
+        sight = visibility(depth)
+        proven = nearest[nearest < sight].max(initial=0) + 2 * STEP
+        limit = np.clip(
+            np.clip(proven, UNPROVEN * sight, sight), slab.range_min + STEP, slab.range_max
+        )
         return cls(nearest, shares, slab.range_min, float(limit // STEP * STEP))
 
     def scan(self) -> Scan:

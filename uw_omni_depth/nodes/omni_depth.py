@@ -17,7 +17,7 @@ from uw_omni_depth.nodes.sensor_inputs import SensorInputs
 from uw_omni_depth.nodes.status import Status
 from uw_omni_depth.results import Result
 from uw_omni_depth.settings import Settings
-from uw_omni_depth.stereo.rig import for_depth
+from uw_omni_depth.stereo.sides import for_depth
 from uw_omni_depth.tracking.tracker import DepthTracker
 
 

@@ -28,7 +28,7 @@ from uw_omni_depth.offline.stereo_recording import StereoRecording
 from uw_omni_depth.report.run_report import RunReport
 from uw_omni_depth.results import Result
 from uw_omni_depth.settings import Settings, to_parameters
-from uw_omni_depth.stereo.rig import for_depth
+from uw_omni_depth.stereo.sides import for_depth
 
 MOST_CAUSES_PRINTED = 20
 SMALLER = "--rate, --start, --end and --outputs make the results smaller"

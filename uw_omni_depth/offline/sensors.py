@@ -16,7 +16,6 @@ from uw_omni_depth.io.measurements import (
     sensor_topics,
 )
 from uw_omni_depth.io.sources import Selection
-from uw_omni_depth.offline.sparse_job import rig_for
 from uw_omni_depth.offline.stereo_recording import StereoRecording
 from uw_omni_depth.settings import Settings
 
@@ -55,6 +54,8 @@ class RigPoints:
     """Measures the points of the left camera's frames as they come up."""
 
     def __init__(self, pairs: StereoRecording, selection: Selection, settings: Settings) -> None:
+        from uw_omni_depth.offline.sparse_job import rig_for  # it loads SciPy
+
         self._rig, self._sequence = rig_for(pairs, selection, settings), pairs.sequence
         self._pairs = pairs.pairs(
             replace(selection, rate=math.inf), lambda: self._rig.offset, warn=False

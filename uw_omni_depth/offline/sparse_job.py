@@ -15,7 +15,8 @@ from uw_omni_depth.offline.precautions import check_space, say, uninterrupted
 from uw_omni_depth.offline.stereo_recording import StereoRecording, stamped
 from uw_omni_depth.settings import Settings
 from uw_omni_depth.stereo.alignment import rough_offset
-from uw_omni_depth.stereo.rig import StereoRig, own_settings
+from uw_omni_depth.stereo.rig import StereoRig
+from uw_omni_depth.stereo.sides import own_settings
 
 ALIGNING = 30.0  # seconds of each video
 LEARNING_PAIRS, LEARNING_RATE, KNOWN_OFFSET = 12, 4.0, 0.005  # at most; a second; seconds

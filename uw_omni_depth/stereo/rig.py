@@ -1,7 +1,6 @@
 """Two cameras' frames in, measured points out."""
 
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 
@@ -12,33 +11,16 @@ from uw_omni_depth.errors import InputError
 from uw_omni_depth.geometry.projections import Equirectangular, Pinhole, pixel_rays
 from uw_omni_depth.geometry.resizing import resize
 from uw_omni_depth.io.frame import SECOND, Frame
-from uw_omni_depth.io.yaml_files import read_params_file
-from uw_omni_depth.settings import Rig, Settings, Side, from_parameters, to_parameters
+from uw_omni_depth.settings import Rig, Settings
 from uw_omni_depth.stereo.exposure import WIDEST_PANORAMA, Exposure
 from uw_omni_depth.stereo.pairing import LARGEST_GAP, Paired
 from uw_omni_depth.stereo.rig_tracker import RigTracker, Shot
+from uw_omni_depth.stereo.sides import own_settings
 from uw_omni_depth.stereo.sparse_truth import SparseTruth
 
 # Each side of a seam, where the cameras may look through lenses that are not a baseline apart.
 SEAM_DEG = 7
 MASK_SIZE = 480, 240
-
-
-def own_settings(settings: Settings, side: Side) -> Settings:
-    """With what one camera's own file and mask replace."""
-    parameters = to_parameters(settings)
-    if side.params_file:
-        given = read_params_file(Path(side.params_file).expanduser(), "omni_depth_node")
-        from_parameters(Settings, given)  # refuses a misspelt name
-        parameters |= {k: v for k, v in given.items() if k.startswith(("camera.", "fisheye."))}
-    return from_parameters(
-        type(settings), parameters | ({"camera.mask": side.mask} if side.mask else {})
-    )
-
-
-def for_depth(settings: Settings) -> Settings:
-    """Depth that takes its scale from a rig is the left camera's."""
-    return own_settings(settings, settings.left) if settings.scale.source == "stereo" else settings
 
 
 class RigCamera:

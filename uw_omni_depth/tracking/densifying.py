@@ -2,7 +2,6 @@
 
 import cv2
 import numpy as np
-from scipy.spatial import cKDTree
 
 from uw_omni_depth.arrays import Floats
 from uw_omni_depth.depth.estimator import Depth
@@ -17,6 +16,8 @@ FINEST, REACH = 0.004, 0.4  # radians
 
 def densified(errors: Floats, places: Floats, depth: Depth) -> Floats:
     """A map through `errors` (N,) at `places` (N, 2). It is 0 far from any, and off solids."""
+    from scipy.spatial import cKDTree  # which only a rig should pay for
+
     solid, result = np.isfinite(depth.range), np.zeros_like(depth.range)
     if not (kept := at(solid, places)).any():
         return result
