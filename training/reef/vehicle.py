@@ -9,9 +9,10 @@ from training.reef.renderer import Renderer
 from training.view import View
 from uw_omni_depth.arrays import Floats
 from uw_omni_depth.geometry.projections import Equirectangular, Pinhole, pixel_rays, unit
+from uw_omni_depth.geometry.rotations import OPTICAL_TO_BODY
 
 # A level camera that looks along the world's x: its x is right, y down and z forward.
-LEVEL = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0]], float)
+LEVEL = OPTICAL_TO_BODY
 CLEARANCE = 0.25  # metres
 ATTEMPTS = 30
 Aim = tuple[Floats, Floats]  # a position and a heading

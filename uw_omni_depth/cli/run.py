@@ -24,7 +24,7 @@ def main(arguments: Namespace) -> None:
     sources = list(dict.fromkeys(arguments.sources))
     # `run *.jpg` means one set of pictures, not a dive for each.
     dives = [sources] if all(map(is_picture, sources)) else [[source] for source in sources]
-    if arguments.right and (len(dives) > 1 or len(sources) > 1):
+    if arguments.right and len(sources) > 1:
         raise InputError("--right goes with one source")
     failed = []
     for dive in dives:

@@ -55,7 +55,7 @@ def score_on_held_out(
             except InputError as error:
                 metres, cause = math.nan, str(error)
             if isinstance(entry.frame, Frame):
-                estimates.append(((entry.frame.stamp_ns or entry.time_ns) / SECOND, metres))
+                estimates.append((entry.stamp_ns / SECOND, metres))
     frame_times, seen = np.array(sorted(estimates) or [(0, math.nan)]).T
     if np.isnan(seen).all():
         raise InputError(f"no frame of the bag got a range along the altimeter's beam: {cause}")

@@ -11,6 +11,7 @@ from uw_omni_depth.depth.estimator import DepthEstimator
 from uw_omni_depth.evaluation.dataset import MeasuredFrame
 from uw_omni_depth.evaluation.metrics import Score, scaled_ratios, score
 from uw_omni_depth.geometry.projections import pixel_weights
+from uw_omni_depth.geometry.resizing import sampled
 
 NETWORK, RAMP, CONSTANT = "network", "image-blind ramp", "constant"
 SPARSE = 0.1  # the share of a frame's pixels below which its truth is points
@@ -42,8 +43,7 @@ def control_pictures(picture: Picture) -> dict[str, Picture]:
 
 
 def enlarged(ranges: Floats, shape: tuple[int, ...]) -> Floats:
-    """Blending would spread open water's infinity onto the solid pixels beside it."""
-    return cv2.resize(ranges, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    return sampled(ranges, shape[::-1])
 
 
 def compare(frame: MeasuredFrame, estimator: DepthEstimator) -> Comparison | None:

@@ -1,8 +1,8 @@
-"""Shrinks a picture to the network's size without aliasing."""
+"""Resizes pictures without aliasing, and range maps without blending."""
 
 import cv2
 
-from uw_omni_depth.arrays import Picture
+from uw_omni_depth.arrays import Floats, Picture
 
 
 def halvings(source: tuple[int, int], target: tuple[int, int]) -> int:
@@ -16,3 +16,8 @@ def resize(picture: Picture, size: tuple[int, int]) -> Picture:
     for level in range(halvings((picture.shape[1], picture.shape[0]), size), -1, -1):
         picture = cv2.resize(picture, (size[0] << level, size[1] << level))
     return picture
+
+
+def sampled(image: Floats, size: tuple[int, ...]) -> Floats:
+    """At (width, height). Blending would spread open water's infinity onto the solid beside it."""
+    return cv2.resize(image, size, interpolation=cv2.INTER_NEAREST_EXACT)

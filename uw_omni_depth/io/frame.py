@@ -45,6 +45,11 @@ class Entry:
     time_ns: int  # when it was recorded, or arrived
     frame: Frame | InputError
 
+    @property
+    def stamp_ns(self) -> int:
+        """The frame's own, unless its camera has no clock."""
+        return (self.frame.stamp_ns if isinstance(self.frame, Frame) else 0) or self.time_ns
+
 
 def _no_sensor(_: str, message_type: str) -> Iterator[tuple[int, Any]]:
     raise InputError(f"only a bag holds {message_type} messages")

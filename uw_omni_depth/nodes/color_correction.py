@@ -2,7 +2,6 @@
 
 from collections import deque
 from functools import partial
-from threading import Condition
 
 from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.node import Node
@@ -13,6 +12,7 @@ from uw_omni_depth.io.frame import Entry, Frame
 from uw_omni_depth.io.images import IMAGE, RawImage, ranges_in
 from uw_omni_depth.io.messages import CORRECTED
 from uw_omni_depth.nodes.image_input import ImageInput
+from uw_omni_depth.nodes.newest_frame import NewestFrame
 from uw_omni_depth.nodes.outputs import Outputs
 from uw_omni_depth.nodes.runtime import MESSAGES, POLL_SECONDS, Lifetime, run_node
 from uw_omni_depth.nodes.status import IDLE, Status
@@ -31,8 +31,7 @@ class SameStamp:
 
     def __init__(self, status: Status) -> None:
         self._waiting: list[deque[Frame]] = [deque(maxlen=MEMORY) for _ in INPUTS]
-        self._pair: tuple[Frame, Frame] | None = None
-        self._status, self._paired = status, Condition()
+        self._status, self.newest = status, NewestFrame[tuple[Frame, Frame]]()
 
     def put(self, side: int, entry: Entry) -> None:
         frame, others = entry.frame, self._waiting[1 - side]
@@ -42,19 +41,11 @@ class SameStamp:
                 later = [f for f in waiting if f.stamp_ns > frame.stamp_ns]
                 waiting.clear()
                 waiting.extend(later)
-            with self._paired:
-                self._pair = (other, frame) if side else (frame, other)
-                self._paired.notify()
+            self.newest.put((other, frame) if side else (frame, other))
             return
         self._waiting[side].append(frame)
         if all(len(waiting) == MEMORY for waiting in self._waiting):
             self._status.skipped(f"{' and '.join(INPUTS)} share no stamps")
-
-    def take(self, timeout: float) -> tuple[Frame, Frame] | None:
-        with self._paired:
-            self._paired.wait_for(lambda: self._pair, timeout)
-            pair, self._pair = self._pair, None
-        return pair
 
 
 def publish_colour(node: Node, _: Settings, lifetime: Lifetime) -> None:
@@ -71,7 +62,7 @@ def publish_colour(node: Node, _: Settings, lifetime: Lifetime) -> None:
     )
     node.get_logger().info(f"Ready; waiting for {inputs[0].topic} and {inputs[1].topic}")
     while lifetime.running:
-        if not (pair := pairs.take(POLL_SECONDS)) or not (wanted := outputs.wanted()):
+        if not (pair := pairs.newest.take(POLL_SECONDS)) or not (wanted := outputs.wanted()):
             continue
         colour, depth = pair
         try:

@@ -11,6 +11,7 @@ from rclpy.node import Node
 
 from uw_omni_depth.depth.estimator import BLIND_CAUSES, BLIND_SHARE, Depth, DepthEstimator
 from uw_omni_depth.depth.mounting import SIDEWAYS, MountingCheck
+from uw_omni_depth.io.frame import Entry
 from uw_omni_depth.nodes.image_input import ImageInput
 from uw_omni_depth.nodes.newest_frame import NewestFrame
 from uw_omni_depth.nodes.status import IDLE, PERIOD, RECENT, Health, Status
@@ -25,7 +26,7 @@ class Diagnostics:
         node: Node,
         status: Status,
         images: ImageInput,
-        frames: NewestFrame,
+        frames: NewestFrame[Entry],
         estimator: DepthEstimator,
     ) -> None:
         self._node, self._status, self._images = node, status, images

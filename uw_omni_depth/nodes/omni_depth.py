@@ -4,7 +4,7 @@ from rclpy.node import Node
 
 from uw_omni_depth.depth.estimator import DepthEstimator, unit_notice
 from uw_omni_depth.errors import InputError, NoScale
-from uw_omni_depth.io.frame import SECOND, Frame
+from uw_omni_depth.io.frame import SECOND, Entry, Frame
 from uw_omni_depth.io.messages import depth_outputs
 from uw_omni_depth.nodes.all_clear import AllClear
 from uw_omni_depth.nodes.diagnostics import Diagnostics
@@ -33,7 +33,7 @@ def publish_depth(node: Node, settings: Settings, lifetime: Lifetime) -> None:
         return
     outputs = Outputs(node, depth_outputs(settings))
     estimator.warm_up()
-    frames, camera = NewestFrame(), estimator.tracker()
+    frames, camera = NewestFrame[Entry](), estimator.tracker()
     status = Status(node)
     decoder = LiveDecoder(frames.put, status.skipped)
     images = ImageInput(node, "image", settings.fallback_image, decoder.put)
@@ -57,7 +57,7 @@ def publish_depth(node: Node, settings: Settings, lifetime: Lifetime) -> None:
                 if not (wanted or all_clear.wanted):
                     diagnostics.unwanted()
                     continue
-                depth = tracker(estimator(picture, layout), frame.stamp_ns or entry.time_ns)
+                depth = tracker(estimator(picture, layout), entry.stamp_ns)
             except NoScale as cause:
                 all_clear.withdraw()
                 diagnostics.unscaled(f"{cause}{sensors.missing()}")

@@ -36,14 +36,13 @@ class Depths:
             *(self._rig.of(entry) if self._rig else ()),
         ):
             self.tracker.add(measurement)
-        stamp_ns = frame.stamp_ns or entry.time_ns
         try:
-            depth = self.tracker(self._estimator(*self._camera(frame)), stamp_ns)
+            depth = self.tracker(self._estimator(*self._camera(frame)), entry.stamp_ns)
         except NoScale:
             if self._rig and self._rig.refusal:
                 raise NoScale(f"no scale in metres: {self._rig.refusal}") from None
             raise
         corrected = None
         if self._correct_colour:
-            corrected = self._corrector(depth.colour, depth.range, stamp_ns)
+            corrected = self._corrector(depth.colour, depth.range, entry.stamp_ns)
         return Result(frame, depth, self._estimator.settings, corrected)

@@ -7,7 +7,7 @@ from heapq import merge
 from operator import itemgetter
 
 from uw_omni_depth.errors import InputError
-from uw_omni_depth.io.frame import SECOND, Entry, Frame, Recording
+from uw_omni_depth.io.frame import SECOND, Entry, Recording
 from uw_omni_depth.io.measurements import (
     POINT_CLOUD,
     READERS,
@@ -64,8 +64,7 @@ class RigPoints:
         self.refusal = ""  # why the last pair gave no points
 
     def of(self, entry: Entry) -> Iterator[StereoPoints]:
-        assert isinstance(entry.frame, Frame)
-        stamp_ns = entry.frame.stamp_ns or entry.time_ns
+        stamp_ns = entry.stamp_ns
         paired = next((p for p in self._pairs if p.left.frame.stamp_ns == stamp_ns), None)
         if not self._sequence:
             self._rig.reset()

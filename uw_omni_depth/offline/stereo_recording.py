@@ -80,7 +80,7 @@ def stamped(recording: Recording, selection: Selection, warn: bool) -> Iterator[
     try:
         for entry in selection.frames(recording):
             if isinstance(frame := entry.frame, Frame):
-                yield Stamped(entry.name, replace(frame, stamp_ns=frame.stamp_ns or entry.time_ns))
+                yield Stamped(entry.name, replace(frame, stamp_ns=entry.stamp_ns))
             elif warn and str(frame) not in causes:
                 causes.add(str(frame))
                 say(f"skipped {entry.name}: {frame}")

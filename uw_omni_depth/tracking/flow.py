@@ -23,10 +23,6 @@ def shrunk(grey: Picture, pixels: int) -> Picture:
     return resize(grey, (width, height))
 
 
-def sampled(image: Floats, size: tuple[int, ...]) -> Floats:
-    return cv2.resize(image, size, interpolation=cv2.INTER_NEAREST_EXACT)
-
-
 @dataclass(frozen=True)
 class Flow:
     projection: Projection

@@ -7,7 +7,8 @@ import numpy as np
 
 from uw_omni_depth.arrays import Floats
 from uw_omni_depth.geometry.projections import pixel_rays, pixel_weights
-from uw_omni_depth.tracking.flow import Flow, sampled
+from uw_omni_depth.geometry.resizing import sampled
+from uw_omni_depth.tracking.flow import Flow
 
 FEWEST_SAMPLES = 30  # below which the camera is taken not to have moved
 FLOW_ERROR = 0.004  # radians

@@ -12,7 +12,8 @@ import numpy as np
 from uw_omni_depth.arrays import Floats, Picture
 from uw_omni_depth.depth.estimator import Depth
 from uw_omni_depth.geometry.projections import pixel_rays, unit
-from uw_omni_depth.tracking.flow import Flow, FlowMeter, sampled, shrunk
+from uw_omni_depth.geometry.resizing import sampled
+from uw_omni_depth.tracking.flow import Flow, FlowMeter, shrunk
 from uw_omni_depth.tracking.motion import Motion
 
 BASELINE = 0.02  # of the median range, between the two pictures

@@ -9,8 +9,9 @@ import numpy as np
 from uw_omni_depth.arrays import Floats, Mask, Picture
 from uw_omni_depth.depth.estimator import Depth
 from uw_omni_depth.geometry.projections import pixel_rays, pixel_weights
+from uw_omni_depth.geometry.resizing import sampled
 from uw_omni_depth.geometry.statistics import weighted_median
-from uw_omni_depth.tracking.flow import Flow, FlowMeter, sampled
+from uw_omni_depth.tracking.flow import Flow, FlowMeter
 from uw_omni_depth.tracking.motion import Motion
 from uw_omni_depth.tracking.parallax import Parallax
 
