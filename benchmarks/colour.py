@@ -20,7 +20,7 @@ from uw_omni_depth.geometry.projections import Equirectangular, pixel_weights, u
 from uw_omni_depth.geometry.resizing import resize
 from uw_omni_depth.settings import Settings
 
-SCENES, SIZE = 24, (512, 256)
+SCENES, SIZE = 48, (512, 256)
 PLAIN = Sensor(
     white_balance=0,
     exposure=0.25,

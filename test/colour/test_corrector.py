@@ -32,7 +32,7 @@ def test_it_beats_grey_world_and_leaves_water_alone_in_any_unit(reef):
     picture, ranges, in_air, solid = reef
     corrected = ColourCorrector()(picture, ranges)
     ours, theirs = (angular_error(x, in_air, solid) for x in (corrected, grey_world(picture)))
-    assert ours < 0.75 * theirs
+    assert ours < 0.5 * theirs
     np.testing.assert_array_equal(corrected[np.isinf(ranges)], picture[np.isinf(ranges)])
     assert np.abs(ColourCorrector()(picture, 3.7 * ranges).astype(int) - corrected).mean() < 0.5
 

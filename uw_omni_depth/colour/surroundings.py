@@ -7,7 +7,8 @@ from uw_omni_depth.arrays import Floats, Picture
 
 CELLS = 64  # down a picture
 REGION, COAST, BESIDE = 6, 3, 1  # cells
-LIKE_WATER = 2, 12  # 8-bit levels
+LIKE_WATER = 0.38  # of the strongest contrast with the water nearby
+STRONG = 60  # 8-bit levels
 
 
 class Surroundings:
@@ -19,13 +20,10 @@ class Surroundings:
 
     def mean(self, values: Floats, weights: Floats) -> Floats:
         """Over each pixel's region."""
-        size = values.shape[::-1]
-        coarse = [max(side // self._side, 1) for side in size]
         total, weight = (
-            self._blurred(cv2.resize(x, coarse, interpolation=cv2.INTER_AREA), REGION)
-            for x in (values * weights, weights)
+            self._blurred(self._coarse(x), REGION) for x in (values * weights, weights)
         )
-        return cv2.resize(total / (weight + 1e-4), size)
+        return cv2.resize(total / (weight + 1e-4), values.shape[::-1])
 
     def inland(self) -> Floats:
         """1 far from open water, and 0 at its edge."""
@@ -37,8 +35,15 @@ class Surroundings:
         weight, total = (self._blurred(x, BESIDE) for x in (self._water, water))
         colour = self._fine(cv2.convertScaleAbs(total / (weight[..., None] + 1e-6)))
         gap = cv2.transform(cv2.absdiff(self._picture[self._band], colour), np.full((1, 3), 0.5))
-        likeness = np.interp(np.arange(256), LIKE_WATER, (1, 0)).astype(np.float32)
-        return 1 - self._fine(np.minimum(4 * weight, 1)) * cv2.LUT(gap, likeness)
+        # A halo shows beside a clear outline. A faint seabed may be corrected to its end.
+        strongest = cv2.dilate(self._coarse(gap), np.ones((3, 3), np.uint8)).clip(1, STRONG)
+        limit = cv2.resize(cv2.boxFilter(strongest, cv2.CV_32F, (3, 3)), gap.shape[::-1])
+        likeness = np.maximum(1 - np.square(gap / (LIKE_WATER * limit)), 0)
+        return 1 - self._fine(np.minimum(4 * weight, 1)) * likeness
+
+    def _coarse(self, band: Floats) -> Floats:
+        size = [max(side // self._side, 1) for side in band.shape[::-1]]
+        return cv2.resize(band, size, interpolation=cv2.INTER_AREA)
 
     def _fine(self, coarse: Floats) -> Floats:
         return cv2.resize(coarse, self._picture.shape[1::-1])[self._band]
