@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from training.paper.commands import add_commands, paper
 from training.recipe import ADAPT, SHIPPED, Teaching, load_recipe
 from uw_omni_depth.cli.arguments import settings_from
 from uw_omni_depth.cli.main import SOURCE, parameter_options
@@ -21,10 +22,15 @@ def train(arguments: argparse.Namespace) -> None:
     recipe = load_recipe(arguments.recipe)
     start = arguments.start and Weights.open(arguments.start)
     from training.pipeline import make_weights
+    from training.processes import joined
     from uw_omni_depth.model.device import choose_device
 
-    device, folder = choose_device(arguments.device), arguments.output
-    print(make_weights(recipe, arguments.photos, folder, device, arguments.measured, start))
+    with joined(choose_device(arguments.device)) as device:
+        print(
+            make_weights(
+                recipe, arguments.photos, arguments.output, device, arguments.measured, start
+            )
+        )
 
 
 def adapt(arguments: argparse.Namespace) -> None:
@@ -83,6 +89,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         command.add_argument("--recipe", type=Path, default=recipe, help=f"default: {recipe.name}")
         command.set_defaults(run=run)
 
+    add_commands(commands)
+
     command = commands.add_parser("dive", help="render a short 360° video, like the demo's")
     command.add_argument("-o", "--output", type=Path, required=True, help="an .mp4 file")
     command.add_argument("--seed", type=int, default=0)
@@ -91,6 +99,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     command.set_defaults(run=dive)
 
     arguments = parser.parse_args(argv)
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1 and arguments.run not in (train, paper):
+        parser.error("only `train` and `paper` can be shared among processes")
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("training").setLevel(logging.INFO)

@@ -12,12 +12,13 @@ from training.descent import one_thread_per_job
 from training.examples import Example
 from training.footage import label_shots, sample_shots
 from training.measured import load_measured
-from training.pipeline import claim, with_batch
+from training.pipeline import with_batch
 from training.recipe import Recipe
 from training.render_set import render_scenes
+from training.run_folder import claim, digest
 from training.teachers.choice import open_teacher
 from training.trainer import network_course
-from training.validation import Marks, held_out_renders, mark
+from training.validation import Marks, held_out_renders, mark_each
 from uw_omni_depth.depth.estimator import DepthEstimator
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.io.frame import Recording
@@ -83,8 +84,8 @@ def adapt(
     arrays = [s.picture for s in shots + held_shots] + [
         e.log_range for e in measured + held_measured
     ]
-    claim(folder, recipe, weights, arrays)
-    renders, held_renders = render_scenes(recipe, [], folder / "renders")
+    claim(folder, recipe=recipe, start=weights.sha256, pictures=digest(arrays))
+    renders, held_renders = render_scenes(recipe.rendering, recipe.seed, [], folder / "renders")
 
     with one_thread_per_job() as pool:
         cache = folder / "labels.safetensors"
@@ -94,18 +95,12 @@ def adapt(
             "Held-out frames, model-labelled by the teacher": footage[len(shots) :],
             "Held-out renders, exact": list(chain(*held_out_renders(held_renders, fed).values())),
         }
-
-        def marks() -> dict[str, Marks]:
-            return {name: mark(network, found, pool) for name, found in held_out.items() if found}
-
-        before = marks()
+        before = mark_each(network, held_out, pool)
         source = BatchSource(
             renders, [], [], fed, device, recipe.seed, measured, footage[: len(shots)]
         )
-        list(
-            network_course(network, recipe, source, pool, folder / "network.pt", True).follow(pool)
-        )
-        outcome = Outcome(before, marks())
+        network_course(network, recipe, source, pool, folder / "network.pt", True).follow(pool)
+        outcome = Outcome(before, mark_each(network, held_out, pool))
     report = {"format_version": 1, "refused_on": outcome.objections, **asdict(outcome)}
     # JSON has no NaN, which stands for a score that had no truth.
     report = json.loads(json.dumps(report), parse_constant=lambda _: None)

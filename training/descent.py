@@ -20,8 +20,9 @@ from training.muon import Muon
 
 WARM_UP = 0.03  # shares of the run
 COOL_DOWN = 0.7
-LARGEST_GRADIENT = 1.0
 ADAM_SHARE = 0.2  # of Muon's learning rate
+Job = Callable[[], dict[str, Tensor]]  # computes named terms of the loss
+Terms = dict[str, float]
 
 
 @contextmanager
@@ -69,30 +70,34 @@ def optimisers(
     ]
 
 
-def descend(
-    pool: Executor,
-    movers: Sequence[Optimizer],
-    losses: Sequence[Callable[[], Tensor]],
-    progress: float,
-) -> list[float]:
-    """Take one step on the sum of `losses`, `progress` of the way through the run."""
+def side_by_side(model: nn.Module, pool: Executor, jobs: Sequence[Job]) -> list[Terms]:
+    """Leaves the gradient of the sum of all their terms in `model`."""
+    parameters = [weight for weight in model.parameters() if weight.requires_grad]
+
+    def differentiate(job: Job) -> tuple[Terms, Sequence[Tensor | None]]:
+        terms = job()
+        found = torch.autograd.grad(list(terms.values()), parameters, allow_unused=True)
+        return {name: term.item() for name, term in terms.items()}, found
+
+    values, gradients = zip(*pool.map(differentiate, jobs), strict=True)
+    for parameter, shares in zip(parameters, zip(*gradients, strict=True), strict=True):
+        first, *rest = (share for share in shares if share is not None)
+        parameter.grad = sum(rest, first)
+    return list(values)
+
+
+def warm_then_cool(progress: float) -> float:
+    return min(progress / WARM_UP, 1, (1 - progress) / COOL_DOWN)
+
+
+def descend(movers: Sequence[Optimizer], rate_share: float, largest_gradient: float) -> None:
     groups = [group for mover in movers for group in mover.param_groups]
     parameters = [p for group in groups for p in group["params"]]
-
-    def differentiate(compute: Callable[[], Tensor]) -> tuple[float, Sequence[Tensor]]:
-        loss = compute()
-        return loss.item(), torch.autograd.grad(loss, parameters)
-
-    values, gradients = zip(*pool.map(differentiate, losses), strict=True)
-    for parameter, (first, *rest) in zip(parameters, zip(*gradients, strict=True), strict=True):
-        parameter.grad = sum(rest, first)
-    torch.nn.utils.clip_grad_norm_(parameters, LARGEST_GRADIENT, error_if_nonfinite=True)
+    torch.nn.utils.clip_grad_norm_(parameters, largest_gradient, error_if_nonfinite=True)
     for group in groups:
-        peak = group.setdefault("peak_lr", group["lr"])
-        group["lr"] = peak * min(progress / WARM_UP, 1, (1 - progress) / COOL_DOWN)
+        group["lr"] = group.setdefault("peak_lr", group["lr"]) * rate_share
     for mover in movers:
         mover.step()
-    return list(values)
 
 
 def _start_job_thread() -> None:

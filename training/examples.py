@@ -32,6 +32,13 @@ class Example:
     blind: Floats | None = None  # (H, W), 1 where the camera cannot see; only once reframed
     hints: Floats | None = None  # (h, w, HINT_CHANNELS), a teacher's features over the picture
 
+    @classmethod
+    def of(cls, picture: Picture, projection: Projection, ranges: Floats) -> "Example":
+        """`ranges` are +Inf for open water, and NaN where unknown."""
+        open_water, nan = np.isinf(ranges), np.float32(np.nan)
+        water = np.where(np.isnan(ranges), nan, open_water)
+        return cls(picture, projection, np.log(np.where(open_water, nan, ranges)), water)
+
     def blindness(self) -> Floats:
         return np.zeros_like(self.water) if self.blind is None else self.blind
 
@@ -120,10 +127,7 @@ def under_random_water(view: View, rng: Generator) -> Example:
     picture = Sensor.random(rng).capture(scene.radiance, scene.range, rng)
     if wraps and rng.random() < 0.3:
         picture = with_seams(picture, rng)
-    open_water = np.isinf(scene.range)
-    log_range = np.log(np.where(open_water, np.nan, scene.range))
-    water = np.where(np.isnan(scene.range), np.float32(np.nan), open_water)
-    return Example(picture, view.projection, log_range, water)
+    return Example.of(picture, view.projection, scene.range)
 
 
 def _paste(view: View, cutout: Cutout, rng: Generator) -> None:

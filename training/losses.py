@@ -1,4 +1,4 @@
-"""The paper's solid-angle-weighted losses, on log range, and the loss for open water."""
+"""The paper's solid-angle-weighted losses, and those for open water and confidence."""
 
 import torch
 import torch.nn.functional as F
@@ -17,6 +17,7 @@ WATER = 0.5
 SOLID_AS_WATER, NEAR_AS_WATER = 1.3, 4.0
 BLIND, SPREAD, HINTS = 0.3, 0.03, 0.6
 MEDIAN_SAMPLE = 2001
+FARTHEST = 9.0  # of log range; keeps an early guess from overflowing
 OFFSET = 1e-3  # only keeps the unscored scale from drifting
 
 
@@ -32,6 +33,17 @@ def depth_loss(output: Tensor, truth: Truth, wrap: bool) -> Tensor:
     )
     anchor = OFFSET * _mean(log_range, weights) ** 2
     return (truth.range_trust * range_loss + anchor + WATER * water_loss(water_logit, truth)).mean()
+
+
+def paper_losses(output: Tensor, truth: Truth, wrap: bool, smoothing: float) -> dict[str, Tensor]:
+    """The paper's two, in metres, and those of the maps that the node needs beside range."""
+    ranges, known = output[:, head.RANGE].clamp(max=FARTHEST).exp(), truth.log_range.isfinite()
+    return {
+        "l1": _mean((ranges - truth.log_range.nan_to_num().exp()).abs(), known.float()).mean(),
+        "smoothness": smoothing * smoothness(ranges, truth.weights * known, wrap).mean(),
+        "water": WATER * water_loss(output[:, head.WATER], truth).mean(),
+        "trust": trust_loss(output, truth),
+    }
 
 
 def trust_loss(output: Tensor, truth: Truth) -> Tensor:

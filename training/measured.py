@@ -36,6 +36,4 @@ def _example(frame: MeasuredFrame, preprocessing: Preprocessing) -> Example:
         (rows * height // len(truth), columns * width // truth.shape[1]),
         truth[rows, columns],
     )
-    water = np.where(np.isnan(nearest), np.float32(np.nan), np.isinf(nearest))
-    log_range = np.log(np.where(np.isinf(nearest), np.float32(np.nan), nearest))
-    return Example(resize(picture, (width, height)), projection, log_range, water)
+    return Example.of(resize(picture, (width, height)), projection, nearest)

@@ -1,35 +1,30 @@
 """From a recipe to a weights file: render, label the photos, train."""
 
-import hashlib
-import json
-import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import torch
-from numpy.typing import NDArray
 
 from training.batches import BatchSource
 from training.descent import one_thread_per_job
 from training.measured import load_measured
 from training.photos import cutouts, hold_out, load_photos, texture_patches
+from training.processes import is_leader, leader_first
 from training.recipe import BatchKind, BatchPlan, Recipe, Teaching
 from training.render_set import render_scenes
+from training.run_folder import claim, digest
 from training.seeds import Stream, generator
 from training.teachers.choice import is_untaught, open_teacher
 from training.teachers.dino import DinoTeacher, train_teacher
 from training.teachers.hints import with_hints
 from training.teachers.labels import Panel, Teacher, label_photos
 from training.trainer import network_course, new_network
-from training.validation import held_out_photos, held_out_renders, mark
+from training.validation import held_out_photos, held_out_renders, mark_each
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.model.storage import save_network
 from uw_omni_depth.model.weights import Weights
-
-log = logging.getLogger(__name__)
 
 
 def make_weights(
@@ -52,9 +47,12 @@ def make_weights(
     untaught = {name: is_untaught(lesson.model) for name, lesson in lessons.items()}
     arrays = [layer for photo in photos + held_photos for layer in (photo.picture, photo.classes)]
     arrays += [layer for example in measured for layer in (example.picture, example.log_range)]
-    claim(folder, recipe, start, arrays)
+    claim(folder, recipe=recipe, start=start and start.sha256, pictures=digest(arrays))
     patches = texture_patches(photos, generator(recipe.seed, Stream.PATCHES))
-    renders, held_renders = render_scenes(recipe, patches, folder / "renders")
+    with leader_first():
+        renders, held_renders = render_scenes(
+            recipe.rendering, recipe.seed, patches, folder / "renders"
+        )
     source = BatchSource(renders, cutouts(photos), [], fed, device, recipe.seed, measured)
 
     with one_thread_per_job() as pool:
@@ -63,20 +61,19 @@ def make_weights(
             _teacher(lessons[n], untaught[n], source, pool, folder / n) for n in lessons
         ]:
             cache = folder / "photo_labels.safetensors"
-            labelled = label_photos(photos + held_photos, Panel(teachers), pool, cache)
-            examples = labelled[: len(photos)]
-            if isinstance(last := teachers[-1], DinoTeacher):
-                examples = with_hints(examples, last, pool, folder / "photo_hints.safetensors")
+            with leader_first():
+                labelled = label_photos(photos + held_photos, Panel(teachers), pool, cache)
+                examples = labelled[: len(photos)]
+                if isinstance(last := teachers[-1], DinoTeacher):
+                    examples = with_hints(examples, last, pool, folder / "photo_hints.safetensors")
             source = replace(source, photos=examples)
             held_out["photos"] = held_out_photos(held_photos, labelled[len(photos) :], fed)
         begun = bool(start or recipe.pretrained)
         course = network_course(network, recipe, source, pool, folder / "network.pt", begun)
-        for _ in course.follow(pool):
-            for name, examples in held_out.items():
-                if examples:
-                    log.info("held-out %s: %s", name, mark(network, examples, pool))
-        save_network(network, weights := folder / "weights.safetensors")
-    return weights
+        course.follow(pool, lambda _: mark_each(network, held_out, pool))
+    if is_leader():
+        save_network(network, folder / "weights.safetensors")
+    return folder / "weights.safetensors"
 
 
 def _teacher(
@@ -84,7 +81,10 @@ def _teacher(
 ) -> Teacher:
     taught = stem.with_suffix(".safetensors")
     if untaught and not taught.exists():
-        train_teacher(source, settings, pool, stem).save(taught)
+        teacher = train_teacher(source, settings, pool, stem)
+        with leader_first():
+            if is_leader():
+                teacher.save(taught)
     return open_teacher(str(taught) if untaught else settings.model, Weights.open(), source.device)
 
 
@@ -103,26 +103,3 @@ def with_batch(
         update={"batches": (*batches, BatchPlan(kind=kind, size=size, weight=weight))}
     )
     return recipe.model_copy(update={"learning": learning})
-
-
-def claim(
-    folder: Path, recipe: Recipe, start: Weights | None, data: Iterable[NDArray[Any]]
-) -> None:
-    """Refuse to mix this run with the leftovers of a different one."""
-    digest = hashlib.sha256()
-    for array in data:
-        digest.update(array.tobytes())
-    run = {
-        "recipe": recipe.model_dump(mode="json"),
-        "start": start and start.sha256,
-        "pictures": digest.hexdigest(),
-    }
-    record = folder / "run.json"
-    if record.exists() and json.loads(record.read_bytes()) != run:
-        raise InputError(
-            f"{folder} holds a run with another recipe, start or pictures: choose a new folder"
-        )
-    if not record.exists() and (folder / "weights.safetensors").exists():
-        raise InputError(f"{folder} holds weights that no run here made: choose a new folder")
-    folder.mkdir(parents=True, exist_ok=True)
-    record.write_text(json.dumps(run, indent=2))

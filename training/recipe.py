@@ -13,7 +13,7 @@ from pydantic import (
 )
 
 from uw_omni_depth.io.yaml_files import read_yaml
-from uw_omni_depth.model.spec import Preprocessing
+from uw_omni_depth.model.spec import SIZES, Architecture, Preprocessing
 from uw_omni_depth.records import Record, validated
 
 SHIPPED = Path(__file__).parent / "recipes" / "onboard.yaml"
@@ -67,11 +67,18 @@ class Learning(Record):
     checkpoint_every: PositiveInt
 
 
-class Recipe(Record):
+class NewNetwork(Record):
     seed: NonNegativeInt
-    size: Literal["onboard", "resnet50"] = "onboard"
+    size: Literal["onboard", "resnet50"] | Architecture = "onboard"
     pretrained: str | None = None
     preprocessing: Preprocessing = Preprocessing()
+
+    @property
+    def architecture(self) -> Architecture:
+        return SIZES[self.size] if isinstance(self.size, str) else self.size
+
+
+class Recipe(NewNetwork):
     rendering: Rendering
     teaching: Teaching | None
     learning: Learning

@@ -10,7 +10,7 @@ import cv2
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from training.recipe import Recipe
+from training.recipe import Rendering
 from training.reef.renderer import Renderer
 from training.reef.scene import Reef
 from training.reef.vehicle import random_panorama, random_pinhole
@@ -25,6 +25,10 @@ class RenderSet:
     panoramas: list[Path]
     pinholes: list[Path]
 
+    @property
+    def paths(self) -> list[Path]:
+        return self.panoramas + self.pinholes
+
     @classmethod
     def of(cls, scenes: list[Path]) -> "RenderSet":
         kinds = ("panorama_*.npz", "pinhole_*.npz")
@@ -32,15 +36,17 @@ class RenderSet:
 
 
 def render_scenes(
-    recipe: Recipe, patches: list[Picture], folder: Path
+    settings: Rendering, seed: int, patches: list[Picture], folder: Path
 ) -> tuple[RenderSet, RenderSet]:
     """The training and the validation views. Scenes that `folder` already holds are kept."""
-    held_out = recipe.rendering.validation_scenes
-    count = held_out + recipe.rendering.scenes + recipe.rendering.gardens
+    held_out = settings.validation_scenes
+    count = held_out + settings.scenes + settings.gardens
     scenes = [folder / f"{number:05d}" for number in range(count)]
     missing = [scene for scene in scenes if not scene.exists()]
     with ProcessPoolExecutor(None, get_context("spawn"), _start_worker, (patches,)) as pool:
-        list(tqdm(pool.map(partial(_render_scene, recipe), missing), "render", len(missing)))
+        list(
+            tqdm(pool.map(partial(_render_scene, settings, seed), missing), "render", len(missing))
+        )
     return RenderSet.of(scenes[held_out:]), RenderSet.of(scenes[:held_out])
 
 
@@ -50,9 +56,8 @@ def _start_worker(patches: list[Picture]) -> None:
     _patches[:] = patches
 
 
-def _render_scene(recipe: Recipe, scene: Path) -> None:
-    settings = recipe.rendering
-    rng = generator(recipe.seed, Stream.SCENE, int(scene.name))
+def _render_scene(settings: Rendering, seed: int, scene: Path) -> None:
+    rng = generator(seed, Stream.SCENE, int(scene.name))
     garden = int(scene.name) >= settings.validation_scenes + settings.scenes
     renderer = Renderer(Reef(rng, _patches, settings.detail, garden), rng)
     unfinished = scene.with_suffix(".unfinished")

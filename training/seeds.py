@@ -4,6 +4,7 @@ So a resumed run, or one on more cores, makes the same choices.
 """
 
 from enum import IntEnum
+from functools import lru_cache
 
 import numpy as np
 
@@ -17,7 +18,19 @@ class Stream(IntEnum):
     VALIDATION = 5
     DIVE = 6
     BENCHMARK = 7
+    EPOCH = 8
+    TRANSLATION = 9
 
 
 def generator(seed: int, stream: Stream, *place: int) -> np.random.Generator:
     return np.random.default_rng([seed, int(stream), *place])
+
+
+def in_epochs(seed: int, count: int, draw: int) -> int:
+    """Which of `count` things a draw takes, if each epoch takes them all in a new order."""
+    return _order(seed, count, draw // count)[draw % count]
+
+
+@lru_cache(maxsize=8)
+def _order(seed: int, count: int, epoch: int) -> list[int]:
+    return generator(seed, Stream.EPOCH, count, epoch).permutation(count).tolist()

@@ -1,6 +1,5 @@
 """Trains the network that ships."""
 
-from collections.abc import Callable
 from concurrent.futures import Executor
 from functools import partial
 from pathlib import Path
@@ -10,23 +9,23 @@ from torch import Tensor, nn
 
 from training.batches import BatchSource
 from training.course import Course
-from training.descent import mixed_precision, optimisers
+from training.descent import Job, mixed_precision, optimisers
 from training.examples import HINT_CHANNELS
 from training.losses import depth_loss, hint_loss, trust_loss
 from training.pretrained import download, start_encoder
-from training.recipe import BatchPlan, Recipe
+from training.recipe import BatchPlan, NewNetwork, Recipe
 from uw_omni_depth.model.fcrn import SphericalFcrn
 from uw_omni_depth.model.layers import Conv
-from uw_omni_depth.model.spec import SIZES, ModelSpec
+from uw_omni_depth.model.spec import ModelSpec
 from uw_omni_depth.model.storage import load_network
 from uw_omni_depth.model.weights import Weights
 
 
-def new_network(recipe: Recipe, start: Weights | None) -> SphericalFcrn:
+def new_network(recipe: NewNetwork, start: Weights | None = None) -> SphericalFcrn:
     torch.manual_seed(recipe.seed)
     if start:
         return load_network(start)
-    spec = ModelSpec(architecture=SIZES[recipe.size], preprocessing=recipe.preprocessing)
+    spec = ModelSpec(architecture=recipe.architecture, preprocessing=recipe.preprocessing)
     network = SphericalFcrn(spec)
     if recipe.pretrained:
         start_encoder(network, download(recipe.pretrained))
@@ -60,7 +59,7 @@ def network_course(
         for name, weight in student.named_parameters()
     }
 
-    def loss(step: int, job: int, plan: BatchPlan) -> Tensor:
+    def loss(step: int, job: int, plan: BatchPlan) -> dict[str, Tensor]:
         batch = source.draw(plan, step, job, small=step < learning.small_share * learning.steps)
         # Every second pixel, for a quarter of the work.
         guides, truth = batch.pictures[..., ::2, ::2], batch.truth.thinned().with_rims()
@@ -69,14 +68,15 @@ def network_course(
             features = network.encode(*seen)
             output = network.decode(features, *seen, guides).float()
             imitation = imitator(features[-2].permute(0, 2, 3, 1)).float()
-        return plan.weight * (
+        total = (
             depth_loss(output, truth, batch.wrap)
             + trust_loss(output, truth)
             + hint_loss(imitation, batch.hints)
         )
+        return {plan.kind: plan.weight * total}
 
-    def losses(step: int) -> list[Callable[[], Tensor]]:
+    def jobs(step: int) -> list[Job]:
         return [partial(loss, step, *job) for job in enumerate(learning.batches)]
 
     movers = optimisers(student, shares, learning.learning_rate, learning.weight_decay, pool)
-    return Course(student, movers, losses, learning.steps, checkpoint, learning.checkpoint_every)
+    return Course(student, movers, jobs, learning.steps, checkpoint, learning.checkpoint_every)

@@ -7,17 +7,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from training.batches import Batch
 from training.examples import Example, rendered_example
 from training.photos import WATER, Photo
 from training.render_set import RenderSet
 from training.seeds import Stream, generator
-from uw_omni_depth.arrays import Floats
+from uw_omni_depth.arrays import Floats, Picture
 from uw_omni_depth.evaluation.metrics import scaled_ratios
-from uw_omni_depth.geometry.projections import Equirectangular, Pinhole, pixel_weights
+from uw_omni_depth.geometry.projections import Equirectangular, Pinhole, Projection, pixel_weights
 from uw_omni_depth.model.fcrn import SphericalFcrn
 from uw_omni_depth.model.inference import RangeModel
-from uw_omni_depth.model.spec import Preprocessing
+from uw_omni_depth.model.spec import Preprocessing, geometry_channels
 
 RENDERS = 72  # of each kind, at most
 NEAR = 0.25  # the share of a picture's solid pixels that count as near
@@ -69,15 +68,25 @@ def held_out_photos(
     ]
 
 
+@torch.no_grad()
+def estimate(network: SphericalFcrn, picture: Picture, projection: Projection) -> Floats:
+    """The range that the node would give, for a picture at the network's size."""
+    device, geometry = network.mean.device, geometry_channels(projection, *picture.shape[1::-1])
+    inputs = (torch.tensor(array, device=device) for array in (picture, geometry[None]))
+    return RangeModel(network, projection.wraps)(*inputs)[0].cpu().numpy()
+
+
+def mark_each(
+    network: SphericalFcrn, sets: dict[str, list[Example]], pool: Executor
+) -> dict[str, Marks]:
+    return {name: mark(network, examples, pool) for name, examples in sets.items() if examples}
+
+
 def mark(network: SphericalFcrn, examples: Sequence[Example], pool: Executor) -> Marks:
-    device = network.mean.device
     has_water = any((example.water == 1).any() for example in examples)  # stereo points have none
 
-    @torch.no_grad()
     def measure(example: Example) -> list[float]:
-        model = RangeModel(network, example.projection.wraps)
-        picture = torch.tensor(example.picture, device=device)
-        ranges = model(picture, Batch.of([example], device).geometry)[0].cpu().numpy()
+        ranges = estimate(network, example.picture, example.projection)
         truth, called = example.water == 1, np.isinf(ranges) & np.isfinite(example.water)
         return [
             *_range_errors(ranges, example),

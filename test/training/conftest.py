@@ -8,7 +8,7 @@ from transformers import Dinov2Config, Dinov2Model
 from training import validation
 from training.photos import FISH, REEF, WATER
 from training.recipe import SHIPPED, Recipe, load_recipe
-from uw_omni_depth.model.spec import SIZES, Architecture, ResNet
+from uw_omni_depth.model.spec import Architecture, ResNet
 
 TINY_DINO = {"hidden_size": 16, "num_hidden_layers": 4, "num_attention_heads": 2, "patch_size": 14}
 TOY_SCENES = {
@@ -34,7 +34,6 @@ TOY_NETWORK = Architecture(
 @pytest.fixture(autouse=True)
 def toy_sizes(monkeypatch):
     monkeypatch.setattr(validation, "RENDERS", 3)
-    monkeypatch.setitem(SIZES, "resnet50", TOY_NETWORK)
 
 
 @pytest.fixture(scope="session")
@@ -60,7 +59,7 @@ def backbone(tmp_path_factory):
 @pytest.fixture(scope="session")
 def recipe(backbone):
     values = load_recipe(SHIPPED).model_dump()
-    values |= {"size": "resnet50", "pretrained": None}
+    values |= {"size": TOY_NETWORK, "pretrained": None}
     values["preprocessing"] |= {"panorama_height": 64, "pinhole_pixels": 64 * 96}
     values["rendering"] |= TOY_SCENES
     values["teaching"] = {

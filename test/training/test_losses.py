@@ -5,6 +5,7 @@ from training.batches import Truth
 from training.losses import (
     depth_loss,
     gradient_matching,
+    paper_losses,
     scale_invariant_l1,
     smoothness,
     trust_loss,
@@ -64,3 +65,12 @@ def test_the_best_spread_is_the_mean_error():
         return trust_loss(output, Truth(zeros, zeros, zeros, WEIGHTS))
 
     assert min((0.1, 0.15, 0.2, 0.25, 0.3), key=loss) == 0.2
+
+
+def test_the_papers_l1_is_in_metres_and_skips_what_is_left_out():
+    truth = torch.full((1, 32, 64), 2.0).log()
+    truth[:, :5] = torch.nan
+    output = torch.full((1, 4, 32, 64), 3.0).log()
+    output[:, 0, 0, ::2] = 4
+    terms = paper_losses(output, Truth(truth, 0 * truth, 0 * truth, WEIGHTS), True, 1e-4)
+    assert (terms["l1"].item(), terms["smoothness"].item()) == pytest.approx((1, 0))

@@ -29,7 +29,7 @@ def test_training_learns_and_a_killed_run_resumes_to_the_same_weights(
     photos = [photos]
     with caplog.at_level(logging.INFO, "training"):
         whole = make_weights(recipe, photos, tmp_path / "whole", CPU)
-    *_, early, late = (record.args[1].sum() for record in caplog.records if "loss" in record.msg)
+    *_, early, late = (sum(r.args[1].values()) for r in caplog.records if "loss" in r.msg)
     assert late < 0.95 * early
     assert DepthEstimator(Settings(weights=str(whole)))(scene.picture).range.shape == (64, 128)
 
@@ -48,7 +48,7 @@ def test_training_learns_and_a_killed_run_resumes_to_the_same_weights(
     resumed = make_weights(recipe, photos, tmp_path / "killed", CPU)
     assert len(steps) == 22 + 12
     torch.testing.assert_close(load_file(resumed), load_file(whole), rtol=0, atol=0)
-    with pytest.raises(InputError, match="another recipe"):
+    with pytest.raises(InputError, match="differs in `recipe`"):
         make_weights(recipe.model_copy(update={"seed": 1}), photos, tmp_path / "killed", CPU)
 
 
@@ -74,5 +74,5 @@ def test_training_reads_what_sparse_wrote(recipe, scene, tmp_path, caplog):
     values["learning"] |= {"steps": 1, "batches": [{"kind": "pinholes", "size": 1}]}
     with caplog.at_level(logging.INFO, "training"):
         make_weights(Recipe.model_validate(values), [], tmp_path / "run", CPU, [tmp_path / "set"])
-    rendered, measured = next(record.args[1] for record in caplog.records if "loss" in record.msg)
+    rendered, measured = next(r.args[1].values() for r in caplog.records if "loss" in r.msg)
     assert min(rendered, measured) > 0.1

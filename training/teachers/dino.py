@@ -7,7 +7,7 @@ the on-board network learns by itself.
 import json
 from collections.abc import Callable
 from concurrent.futures import Executor
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 import torch
@@ -19,7 +19,7 @@ from transformers import Dinov2Config, Dinov2Model
 
 from training.batches import BatchSource, Truth, picture_tensor
 from training.course import Course
-from training.descent import mixed_precision, optimisers
+from training.descent import Job, mixed_precision, optimisers
 from training.examples import Example, rendered_example
 from training.losses import depth_loss
 from training.recipe import Teaching
@@ -145,11 +145,11 @@ def train_teacher(
         if tuned := [weight for weight in backbone.parameters() if weight.requires_grad]:
             movers.append(torch.optim.AdamW(tuned, TUNING_RATE, weight_decay=0, fused=True))
 
-        def halves(step: int) -> list[Callable[[], Tensor]]:
-            return [partial(job, step, half) for half in range(2)]
+        def halves(step: int) -> list[Job]:
+            return [lambda: {"range": job(step, 0)}, lambda: {"range": job(step, 1)}]
 
         checkpoint = stem.with_name(f"{stem.name}_{name}.pt")
-        list(Course(teacher, movers, halves, steps, checkpoint, CHECKPOINT_EVERY).follow(pool))
+        Course(teacher, movers, halves, steps, checkpoint, CHECKPOINT_EVERY).follow(pool)
 
     @cache
     def studied(number: int) -> tuple[Tensor, Example]:

@@ -12,7 +12,12 @@ from uw_omni_depth.depth.stitching import source_size
 from uw_omni_depth.depth.views import network_size, view_of
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.geometry.cloud import Points, point_cloud, voxel_thinned
-from uw_omni_depth.geometry.projections import Equirectangular, Projection, pixel_weights
+from uw_omni_depth.geometry.projections import (
+    Equirectangular,
+    Projection,
+    pixel_rays,
+    pixel_weights,
+)
 from uw_omni_depth.geometry.statistics import weighted_median
 from uw_omni_depth.model.engine import open_engine
 from uw_omni_depth.model.weights import Weights
@@ -29,7 +34,7 @@ class Depth:
     colour: Picture  # (H, W, 3), the picture that `range` is aligned with
     projection: Projection
     confidence: Floats  # (H, W), the chance that the pixel is right; 0 for unknown
-    hidden: Mask  # (H, W), behind the hull or outside the lenses
+    hidden: Mask  # (H, W), behind the hull, outside the lenses, or at poles never learnt
     blind_share: float  # of what is not hidden, by solid angle
     to_level: Floats  # (3, 3), from the camera's axes to x forward, y to port and z up
     median: float = 1.0  # about; of the solid surfaces
@@ -77,9 +82,12 @@ class DepthEstimator:
         hidden = self._hull.at(view.size, aspect) if self._hull else np.zeros(ranges.shape, bool)
         if view.unseen is not None:
             hidden, colour[view.unseen] = hidden | view.unseen, 0
+        fed, level = self.weights.spec.preprocessing, to_vehicle(self.settings.camera)
+        if fed.poles and view.projection.wraps:
+            hidden = hidden | fed.at_poles(pixel_rays(view.projection, *view.size) @ level[2])
         ranges[hidden], confidence[hidden] = np.nan, 0
         blind = _blind_share(ranges, hidden, view.projection)
-        ranges, level = normalized(ranges, view.projection), to_vehicle(self.settings.camera)
+        ranges = normalized(ranges, view.projection)
         return Depth(ranges, colour, view.projection, confidence, hidden, blind, level)
 
     def tracker(self) -> CameraTracker:

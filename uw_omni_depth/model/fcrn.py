@@ -40,6 +40,9 @@ class SphericalFcrn(nn.Module):
         self.head = Head(size.decoder_widths[-1])
         for quiet in (self.geometry, self.context):
             quiet.conv.weight.data *= 0.1
+        for layer in self.modules():
+            if isinstance(layer, Conv) and layer.reach == layer.groups == 1:
+                layer.distortion_aware = size.distortion_aware
 
     def forward(
         self, pictures: Tensor, geometry: Tensor, wrap: bool, guides: Tensor | None = None

@@ -6,6 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from uw_omni_depth.model.sphere_taps import sphere_conv
+
 
 def wrap_longitude(x: Tensor, columns: int) -> Tensor:
     """`x` with `columns` from the far side added at each side."""
@@ -58,9 +60,12 @@ class Conv(nn.Module):
         self.reach, self.stride, self.groups = kernel // 2, stride, inputs if depthwise else 1
         self.conv = nn.Conv2d(inputs, outputs, kernel, stride, groups=self.groups, bias=not norm)
         self.norm = nn.BatchNorm2d(outputs) if norm else None
+        self.distortion_aware = False
         nn.init.kaiming_normal_(self.conv.weight, nonlinearity="linear")
 
     def forward(self, x: Tensor, wrap: bool = False) -> Tensor:
+        if wrap and self.distortion_aware:
+            return sphere_conv(x, *self.folded(), self.stride)
         padding = (self.reach, 0 if wrap else self.reach)
         if wrap and self.reach:
             x = wrap_longitude(x, self.reach)

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from uw_omni_depth.arrays import Floats
+from uw_omni_depth.arrays import Floats, Mask
 from uw_omni_depth.geometry.projections import Projection, pixel_rays
 from uw_omni_depth.records import Record
 
@@ -35,6 +35,7 @@ class Architecture(Record):
     attention_blocks: Annotated[int, Field(ge=0, le=12)] = 0
     # Three end at a quarter of the input's size, and four at half.
     decoder_widths: Annotated[tuple[Width, ...], Field(min_length=3, max_length=4)]
+    distortion_aware: bool = False  # on panoramas, for the 3x3 kernels that mix channels
 
 
 SIZES = {
@@ -61,6 +62,8 @@ class Preprocessing(Record):
     levelled: bool = False  # each picture's own mean and deviation take their place
     panorama_height: Side = 256
     pinhole_pixels: Annotated[int, Field(ge=(2 * STRIDE) ** 2, le=2048**2)] = 256 * 192
+    # The share of a panorama's height, at each end, that it never learnt. Range there is unknown.
+    poles: Annotated[float, Field(ge=0, le=0.4)] = 0
 
     def input_size(self, projection: Projection, aspect: float) -> tuple[int, int]:
         """The network's (width, height) for a picture of this width over height."""
@@ -68,6 +71,10 @@ class Preprocessing(Record):
             return 2 * self.panorama_height, self.panorama_height
         rows = max(2, round(math.sqrt(self.pinhole_pixels / aspect) / STRIDE))
         return max(2, round(rows * aspect)) * STRIDE, rows * STRIDE
+
+    def at_poles(self, upward: Floats) -> Mask:
+        """Which rays, by their upward part, point at what it never learnt."""
+        return np.abs(upward) > math.cos(math.pi * self.poles)
 
 
 class ModelSpec(Record):

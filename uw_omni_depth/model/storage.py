@@ -4,6 +4,7 @@ from pathlib import Path
 
 from safetensors.torch import load_file, save_file
 
+from uw_omni_depth.io.frame_files import whole
 from uw_omni_depth.model import format_1
 from uw_omni_depth.model.fcrn import SphericalFcrn
 from uw_omni_depth.model.weights import Weights, metadata, unusable
@@ -15,7 +16,8 @@ def save_network(network: SphericalFcrn, path: Path) -> None:
         name: (tensor.half() if tensor.ndim > 1 else tensor).cpu().contiguous()
         for name, tensor in network.state_dict().items()
     }
-    save_file(tensors, path, metadata(network.spec))
+    with whole(path) as unfinished:
+        save_file(tensors, unfinished, metadata(network.spec))
 
 
 def load_network(weights: Weights) -> SphericalFcrn:

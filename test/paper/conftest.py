@@ -1,0 +1,32 @@
+"""A tiny data set in Stanford 2D-3D-S's layout, with its quirks."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+AREAS = {"area_1": 3, "area_3": 1, "area_5a": 1, "area_5b": 1}
+
+
+def write_stanford(folder, area, name, picture, metres):
+    """RGBA, black at the poles, and 1/512 m with 65535 for what is missing."""
+    cap = len(picture) // 8
+    rgba = np.dstack([picture, np.full(picture.shape[:2], 255, np.uint8)])
+    rgba[:cap, :, :3] = rgba[-cap:, :, :3] = 0
+    levels = np.where(metres < 100, np.rint(metres * 512), 65535).astype(np.uint16)
+    for kind, image in (("rgb", rgba), ("depth", levels)):
+        path = folder / area / "pano" / kind / f"{name}_frame_equirectangular_domain_{kind}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(path)
+        (path.parent / ".gitkeep").touch()
+
+
+@pytest.fixture(scope="session")
+def stanford(tmp_path_factory, scene):
+    folder = tmp_path_factory.mktemp("stanford")
+    rng = np.random.default_rng(0)
+    for area, count in AREAS.items():
+        for room in range(count):
+            turn = int(rng.integers(256))
+            layers = (np.roll(x[::4, ::4], turn, 1) for x in (scene.picture, scene.truth))
+            write_stanford(folder, area, f"camera_{turn:032x}_office_{room}", *layers)
+    return folder

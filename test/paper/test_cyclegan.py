@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+import torch
+
+from training.paper.cyclegan import Discriminator, Generator
+from training.paper.pairs import Pair
+from training.paper.recipe import SMOKE, GeneratorSize, load_paper_recipe
+from training.paper.survival import survival
+from training.paper.translation import AIR, WATER, CycleGan
+from training.paper.underwater import Sample
+from uw_omni_depth.errors import InputError
+from uw_omni_depth.geometry.projections import Equirectangular
+from uw_omni_depth.model.spec import Preprocessing
+from uw_omni_depth.model.weights import SHIPPED
+
+
+@pytest.fixture
+def pair(scene):
+    return Pair(scene.picture, Equirectangular(), scene.truth).fitted(
+        Preprocessing(panorama_height=64)
+    )
+
+
+@pytest.mark.parametrize("shortcut", [False, True, None])
+def test_neither_network_has_a_seam(shortcut):
+    torch.manual_seed(0)
+    size = GeneratorSize(width=4, blocks=1, shortcut=bool(shortcut))
+    network, shift = (
+        (Discriminator(4), 3) if shortcut is None else (Generator(size, Preprocessing()), 24)
+    )
+    picture = torch.rand(1, 3, 64, 128) * 2 - 1
+    turned = picture.roll(24, 3)
+    torch.testing.assert_close(
+        network(turned, True), network(picture, True).roll(shift, 3), atol=1e-4, rtol=0
+    )
+    assert (network(turned, False) - network(picture, False).roll(shift, 3)).abs().max() > 1e-2
+
+
+@pytest.mark.parametrize(("domain", "there"), [(AIR, "to_water"), (WATER, "to_air")])
+def test_each_loss_teaches_only_its_own_networks(pair, domain, there):
+    recipe = load_paper_recipe(SMOKE)
+    gan, taught = CycleGan(recipe.cyclegan, recipe.preprocessing), {}
+    for name, term in gan.losses(domain, Sample(pair.picture, True)).items():
+        gan.zero_grad()
+        term.backward(retain_graph=True)
+        taught[name] = {n.split(".")[0] for n, p in gan.named_parameters() if p.grad is not None}
+    assert taught == {
+        "adversarial": {there},
+        "structure": {there},
+        "cycle": {"to_air", "to_water"},
+        "discriminators": {"judges"},
+    }
+
+
+def test_haze_spares_geometry_and_a_moved_or_blank_picture_does_not(pair):
+    def after(picture):
+        return survival([pair], [picture.astype(np.uint8)])
+
+    hazy, moved = after(pair.picture * 0.7 + 40), after(np.roll(pair.picture, 9, (0, 1)))
+    assert hazy.outlines_kept > 0.8 and hazy.invented < 0.01
+    assert moved.outlines_kept < hazy.outlines_kept - 0.15 and moved.invented > 0.3
+    assert after(0 * pair.picture).outlines_kept == 0
+
+
+def test_another_file_is_no_generator(tmp_path):
+    for path in (SHIPPED, tmp_path / "none"):
+        with pytest.raises(InputError, match="cannot use the generator"):
+            Generator.load(path)

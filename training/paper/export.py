@@ -1,0 +1,54 @@
+"""Translates a data set into a folder that `evaluate`, `train --measured` and `paper` read."""
+
+import csv
+import math
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from training.descent import one_thread_per_job
+from training.paper.cyclegan import Generator
+from training.paper.in_air import InAir, Item
+from uw_omni_depth.arrays import Floats, Indices
+from uw_omni_depth.errors import InputError
+from uw_omni_depth.evaluation.dataset import OPEN_WATER, TRUTH_SUFFIX, UNMEASURED
+from uw_omni_depth.geometry.projections import Pinhole
+from uw_omni_depth.io.pictures import jpeg_bytes, png_bytes
+from uw_omni_depth.model.spec import Preprocessing
+from uw_omni_depth.records import validated
+
+
+def translate_set(in_air: InAir, to_water: Generator, scale: int, folder: Path) -> None:
+    """Into `training` and `held_out`, at `scale` times the size at which the generator learnt."""
+    if folder.exists() and any(folder.iterdir()):
+        raise InputError(f"{folder} is not empty: choose a new folder")
+    learnt = to_water.fed
+    larger = {
+        "panorama_height": learnt.panorama_height * scale,
+        "pinhole_pixels": learnt.pinhole_pixels * scale**2,
+    }
+    fed = validated(Preprocessing, learnt.model_dump() | larger, "--scale")
+
+    def write(part: Path, item: Item) -> tuple[str, str]:
+        pair = to_water.submerged(item.read().fitted(fed))
+        (part / f"{item.name}.jpg").write_bytes(jpeg_bytes(pair.picture, 95))
+        (part / f"{item.name}{TRUTH_SUFFIX}").write_bytes(png_bytes(_millimetres(pair.range)))
+        lens = pair.projection
+        return item.name, f"{math.degrees(2 * math.atan(0.5 / lens.focal_x)):.3f}" if isinstance(
+            lens, Pinhole
+        ) else ""
+
+    with one_thread_per_job() as pool:
+        for name, items in (("training", in_air.training), ("held_out", in_air.held_out)):
+            if items:
+                (part := folder / name).mkdir(parents=True)
+                rows = list(tqdm(pool.map(write, [part] * len(items), items), name, len(items)))
+                with (part / "frames.csv").open("w", newline="", encoding="utf-8") as table:
+                    csv.writer(table).writerows([("name", "hfov_deg"), *rows])
+
+
+def _millimetres(ranges: Floats) -> Indices:
+    levels = np.rint(ranges * 1000)
+    levels = np.where(levels < OPEN_WATER, levels, UNMEASURED)
+    return np.where(np.isinf(ranges), OPEN_WATER, levels).astype(np.uint16)

@@ -1,0 +1,158 @@
+"""Finds and reads in-air pairs: Stanford 2D-3D-S, a plain folder, or the reef renderer's views."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from natsort import natsorted
+
+from training.paper.pairs import Pair
+from training.render_set import RenderSet
+from training.sensor import Sensor
+from training.view import View
+from uw_omni_depth.errors import InputError
+from uw_omni_depth.evaluation.dataset import TRUTH_SUFFIX, MeasuredFrame, read_dataset
+from uw_omni_depth.geometry.projections import Equirectangular, same_shape
+from uw_omni_depth.io.pictures import read_labels, read_picture
+from uw_omni_depth.io.sources import pictures_in
+from uw_omni_depth.settings import Camera
+
+LAYOUTS = f"""Expected one of:
+  Stanford 2D-3D-S   area_N/pano/rgb/NAME_domain_rgb.png
+                     area_N/pano/depth/NAME_domain_depth.png
+  panoramas          NAME_rgb.jpg or .png beside NAME_depth.png (16-bit millimetres along the ray)
+  any camera         NAME.jpg beside NAME{TRUTH_SUFFIX}, as `uw-omni-depth evaluate` reads them
+  rendered reefs     00000/panorama_000.npz, as in the `renders` of a training run"""
+DEPTH, STANFORD_DEPTH, MISSING = "_depth.png", "_domain_depth.png", 65535
+LARGEST_NEEDED = 4096, 2048
+HELD_OUT, HELD_OUT_SCENES = 0.1, 0.05
+SKY = np.array([0.3, 0.32, 0.35], np.float32)[:, None, None]  # overcast
+CAMERA = Sensor(
+    white_balance=0, exposure=0.25, local_contrast=0, shoulder=0.2, gamma=2.2, saturation=1, noise=0
+)
+
+
+@dataclass(frozen=True)
+class Item:
+    name: str
+    file: Path
+    read: Callable[[], Pair]
+
+
+@dataclass(frozen=True)
+class InAir:
+    title: str
+    training: list[Item]
+    held_out: list[Item]
+
+    def digest(self) -> str:
+        """Of names and sizes: reading Stanford through takes many minutes."""
+        files = [(item.name, item.file.stat().st_size) for item in self.training + self.held_out]
+        return hashlib.sha256(repr(files).encode()).hexdigest()
+
+    def thinned(self, most: int | None) -> "InAir":
+        if most is None:
+            return self
+        if most < 1:
+            raise InputError("--most must be 1 or more")
+        return InAir(
+            self.title, _spread(self.training, most), _spread(self.held_out, max(most // 10, 2))
+        )
+
+
+def find_in_air(folder: Path, held_out_scenes: int = 0) -> InAir:
+    if not folder.is_dir():
+        raise InputError(f"{folder} is no folder. {LAYOUTS}")
+    # An area's archive may unpack into a folder of its own.
+    places = [f"{above}pano/depth/[!.]*{STANFORD_DEPTH}" for above in ("", "*/", "*/*/")]
+    if depths := natsorted(path for place in places for path in folder.absolute().glob(place)):
+        return _stanford(depths)
+    if any(folder.glob(f"[!.]*{TRUTH_SUFFIX}")):
+        frames = read_dataset(folder)
+        return _last_held_out(
+            "pairs", [Item(f.name, f.truth, partial(measured_pair, f)) for f in frames]
+        )
+    if depths := natsorted(folder.glob(f"[!.]*{DEPTH}")):
+        pictures = {path.stem: path for path in pictures_in(folder)}
+        names = [depth.name.removesuffix(DEPTH) for depth in depths]
+        found = [pictures.get(f"{name}_rgb", folder / f"{name}_rgb.png") for name in names]
+        return _last_held_out("panoramas", list(map(_panorama_item, names, found, depths)))
+    for renders in (folder, folder / "renders"):
+        views = renders.glob("[0-9]*[0-9]/p*_000.npz")
+        if scenes := sorted({view.parent for view in views}):
+            held = held_out_scenes or max(round(HELD_OUT_SCENES * len(scenes)), 1)
+            title = f"rendered reefs, of which the first {held} scenes are held out"
+            return InAir(title, _views(scenes[held:]), _views(scenes[:held]))
+    raise InputError(f"{folder} holds no pictures with range. {LAYOUTS}")
+
+
+def _stanford(depths: list[Path]) -> InAir:
+    training: list[Item] = []
+    area_5: list[Item] = []
+    for depth in depths:
+        area, stem = depth.parents[2].name, depth.name.removesuffix(DEPTH)
+        picture = depth.parents[1] / "rgb" / f"{stem}_rgb.png"
+        name = f"{area}_{stem.removesuffix('_frame_equirectangular_domain')}"
+        (area_5 if area.startswith("area_5") else training).append(
+            _panorama_item(name, picture, depth)
+        )
+    if training and area_5:
+        return InAir("Stanford 2D-3D-S's layout, with area 5 held out", training, area_5)
+    # The name goes on with the room after the camera's id, and a room should stay on one side.
+    by_room = sorted(
+        training + area_5, key=lambda item: (item.file.parent, item.file.name.split("_")[2:])
+    )
+    return _last_held_out("Stanford 2D-3D-S's layout without its usual split", by_room)
+
+
+def _last_held_out(title: str, items: list[Item]) -> InAir:
+    held = max(round(HELD_OUT * len(items)), 1)
+    return InAir(f"{title}, of which the last {held} are held out", items[:-held], items[-held:])
+
+
+def _panorama_item(name: str, picture: Path, depth: Path) -> Item:
+    if not picture.is_file():
+        raise InputError(f"{depth} lacks its picture, {picture}. {LAYOUTS}")
+    return Item(name, depth, partial(_panorama, picture, depth))
+
+
+def _panorama(picture_file: Path, depth: Path) -> Pair:
+    picture, levels = read_picture(picture_file, LARGEST_NEEDED), read_labels(depth)
+    if levels.dtype.itemsize < 2:
+        raise InputError(f"{depth} has 8 bits, but range needs 16")
+    for path, (height, width) in ((picture_file, picture.shape[:2]), (depth, levels.shape)):
+        if not same_shape(width / height, 2):
+            raise InputError(f"{path} is {width}x{height}, but a panorama is 2:1")
+    missing, a_metre = (levels == 0) | (levels == MISSING), 1000
+    if depth.name.endswith(STANFORD_DEPTH):
+        a_metre = 512
+        if picture.shape[:2] == levels.shape:  # the mesh has range where the camera saw nothing
+            missing |= (picture[..., 0] | picture[..., 1] | picture[..., 2]) == 0
+    ranges = np.where(missing, np.float32(np.nan), levels.astype(np.float32) / a_metre)
+    return Pair(picture, Equirectangular(), ranges)
+
+
+def measured_pair(frame: MeasuredFrame) -> Pair:
+    return Pair(*frame.read(Camera(), LARGEST_NEEDED))
+
+
+def _views(scenes: list[Path]) -> list[Item]:
+    paths = RenderSet.of(scenes).paths
+    return [
+        Item(f"{path.parent.name}_{path.stem}", path, partial(_rendered, path)) for path in paths
+    ]
+
+
+def _rendered(path: Path) -> Pair:
+    view = View.load(path)
+    light = np.where(np.isinf(view.range), SKY, view.daylit)
+    picture = CAMERA.capture(light, view.range, np.random.default_rng(0))
+    return Pair(picture, view.projection, view.range, view.rotation)
+
+
+def _spread(items: list[Item], most: int) -> list[Item]:
+    count = min(most, len(items))
+    return [items[number * len(items) // count] for number in range(count)]

@@ -1,0 +1,47 @@
+"""Stage 2's examples: a set of pairs under any of the waters."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.random import Generator
+
+from training.examples import Example
+from training.paper.pairs import Pair
+from training.paper.recipe import PaperRecipe, WaterKind
+from training.paper.waters import dimmed_red, physical
+from training.render_set import RenderSet
+from uw_omni_depth.arrays import Floats, Mask
+from uw_omni_depth.geometry.projections import Projection, pixel_rays
+from uw_omni_depth.model.spec import Preprocessing
+
+
+@dataclass(frozen=True)
+class Lessons:
+    recipe: PaperRecipe
+    in_air: RenderSet
+    translated: RenderSet  # the same, by the CycleGAN
+
+    def count(self, kind: str) -> int:
+        return len(getattr(self.in_air, kind))
+
+    def example(self, kind: str, number: int, water: WaterKind, rng: Generator) -> Example:
+        pair = Pair.load(
+            getattr(self.translated if water == "cyclegan" else self.in_air, kind)[number]
+        )
+        if water == "physical":
+            example = physical(pair, rng)
+        elif water == "dimmed_red":
+            example = dimmed_red(pair)
+        else:
+            example = Example.of(pair.picture, pair.projection, pair.range)
+        left_out = at_poles(pair.range, pair.projection, self.recipe.preprocessing)
+        left_out |= example.log_range > np.log(self.recipe.fcrn.farthest)
+        log_range, open_water = (
+            np.where(left_out, np.float32(np.nan), truth)
+            for truth in (example.log_range, example.water)
+        )
+        return replace(example, log_range=log_range, water=open_water)
+
+
+def at_poles(ranges: Floats, projection: Projection, fed: Preprocessing) -> Mask:
+    return fed.at_poles(pixel_rays(projection, *ranges.shape[::-1])[..., 1]) & projection.wraps

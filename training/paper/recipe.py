@@ -1,0 +1,115 @@
+"""Every setting of the paper's pipeline, typed."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from training.recipe import SHIPPED, NewNetwork, Rendering
+from uw_omni_depth.io.yaml_files import read_yaml
+from uw_omni_depth.records import Record, validated
+
+PAPER, SMOKE = SHIPPED.with_name("paper.yaml"), SHIPPED.with_name("paper_smoke.yaml")
+Share = Annotated[float, Field(ge=0, le=1)]
+Width = Annotated[int, Field(ge=1, le=256)]
+RowName = Annotated[str, Field(pattern=r"^[a-z0-9_]{1,60}$")]  # it names a folder too
+WaterKind = Literal["none", "dimmed_red", "cyclegan", "physical"]
+
+
+class Data(Record):
+    most_pairs: Annotated[int, Field(ge=2)] | None
+    underwater_frames: Annotated[int, Field(ge=1, le=20_000)]  # they are all held in memory
+    rendering: Rendering | None
+
+
+class GeneratorSize(Record):
+    width: Width
+    blocks: Annotated[int, Field(ge=0, le=32)]
+    shortcut: bool
+
+
+class Translation(Record):
+    generator: GeneratorSize
+    discriminator_width: Width
+    epochs: PositiveFloat
+    batch: PositiveInt
+    learning_rate: PositiveFloat
+    cool_down: Share
+    cycle: NonNegativeFloat
+    structure: NonNegativeFloat
+    checkpoint_every: PositiveInt
+
+
+class Phase(Record):
+    epochs: PositiveFloat
+    learning_rate: PositiveFloat
+
+
+class Regression(Record):
+    panoramas: NonNegativeInt
+    pinholes: NonNegativeInt
+    schedule: Annotated[tuple[Phase, ...], Field(min_length=1)]
+    momentum: Share
+    weight_decay: NonNegativeFloat
+    largest_gradient: PositiveFloat
+    farthest: PositiveFloat
+    checkpoint_every: PositiveInt
+
+    @property
+    def batch(self) -> dict[str, int]:
+        """How many pictures of each kind a step takes."""
+        return {kind: size for kind in ("panoramas", "pinholes") if (size := getattr(self, kind))}
+
+    @property
+    def epochs(self) -> float:
+        return sum(phase.epochs for phase in self.schedule)
+
+    def learning_rate(self, progress: float) -> float:
+        left = progress * self.epochs
+        for phase in self.schedule:
+            if (left := left - phase.epochs) < 0:
+                break
+        return phase.learning_rate
+
+
+class Row(Record):
+    water: Annotated[tuple[WaterKind, ...], Field(min_length=1)]
+    smoothness: NonNegativeFloat = 0
+    distortion_aware: bool = False
+
+
+class PaperRecipe(NewNetwork):
+    data: Data
+    cyclegan: Translation
+    fcrn: Regression
+    rows: dict[RowName, Row]
+    result: RowName
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> "PaperRecipe":
+        if self.result not in self.rows:
+            raise ValueError(f"`result` must be one of the rows: {', '.join(self.rows)}")
+        if not self.fcrn.batch:
+            raise ValueError("`fcrn` needs `panoramas` or `pinholes` above 0")
+        return self
+
+
+def load_paper_recipe(*changes: Path) -> PaperRecipe:
+    """The paper's, with whatever each file says differently."""
+    values = read_yaml(PAPER)
+    for path in changes:
+        values = _changed(values, read_yaml(path))
+    return validated(PaperRecipe, values, f"recipe {' with '.join(map(str, changes))}")
+
+
+def _changed(values: Any, changes: Any) -> Any:
+    if isinstance(values, dict) and isinstance(changes, dict):
+        return values | {name: _changed(values.get(name), new) for name, new in changes.items()}
+    return changes
