@@ -4,7 +4,7 @@ import torch
 
 from training.paper.cyclegan import Discriminator, Generator
 from training.paper.pairs import Pair
-from training.paper.recipe import SMOKE, GeneratorSize, load_paper_recipe
+from training.paper.recipe import SMOKE, DiscriminatorSize, GeneratorSize, load_paper_recipe
 from training.paper.survival import survival
 from training.paper.translation import AIR, WATER, CycleGan
 from training.paper.underwater import Sample
@@ -26,7 +26,9 @@ def test_neither_network_has_a_seam(shortcut):
     torch.manual_seed(0)
     size = GeneratorSize(width=4, blocks=1, shortcut=bool(shortcut))
     network, shift = (
-        (Discriminator(4), 3) if shortcut is None else (Generator(size, Preprocessing()), 24)
+        (Discriminator(DiscriminatorSize(width=4, normalised=True)), 3)
+        if shortcut is None
+        else (Generator(size, Preprocessing()), 24)
     )
     picture = torch.rand(1, 3, 64, 128) * 2 - 1
     turned = picture.roll(24, 3)

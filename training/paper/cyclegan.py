@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from training.batches import picture_tensor
 from training.paper.pairs import Pair
-from training.paper.recipe import GeneratorSize
+from training.paper.recipe import DiscriminatorSize, GeneratorSize
 from uw_omni_depth.arrays import Picture
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.io.frame_files import whole
@@ -90,9 +90,10 @@ class Generator(nn.Module):
 class Discriminator(nn.Module):
     """Judges patches of 70 pixels: 1 is real, and 0 is made."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, size: DiscriminatorSize) -> None:
         super().__init__()
-        widths = [3, *(width << level for level in range(4)), 1]
+        self._normalised = size.normalised
+        widths = [3, *(size.width << level for level in range(4)), 1]
         self.kernels = nn.ParameterList(
             FIRST_DEVIATION * torch.randn(outputs, inputs, 4, 4)
             for inputs, outputs in pairwise(widths)
@@ -103,7 +104,7 @@ class Discriminator(nn.Module):
         """Unless `learning`, the gradient reaches the pictures alone."""
         for level, stride in enumerate((2, 2, 2, 1, 1)):
             if level:
-                x = F.leaky_relu(_normed(x) if level > 1 else x, LEAK)
+                x = F.leaky_relu(_normed(x) if level > 1 and self._normalised else x, LEAK)
             kernel, bias = (
                 w[level] if learning else w[level].detach() for w in (self.kernels, self.biases)
             )

@@ -1,6 +1,7 @@
 """Finds and reads in-air pairs: Stanford 2D-3D-S, a plain folder, or the reef renderer's views."""
 
 import hashlib
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -29,9 +30,15 @@ LAYOUTS = f"""Expected one of:
 DEPTH, STANFORD_DEPTH, MISSING = "_depth.png", "_domain_depth.png", 65535
 LARGEST_NEEDED = 4096, 2048
 HELD_OUT, HELD_OUT_SCENES = 0.1, 0.05
-SKY = np.array([0.3, 0.32, 0.35], np.float32)[:, None, None]  # overcast
+BLUE_SKY = np.array([0.6, 0.8, 1.2], np.float32)[:, None, None]
 CAMERA = Sensor(
-    white_balance=0, exposure=0.25, local_contrast=0, shoulder=0.2, gamma=2.2, saturation=1, noise=0
+    white_balance=0,
+    exposure=0.25,
+    local_contrast=0,
+    shoulder=0.2,
+    gamma=2.2,
+    saturation=1,
+    noise=0.01,
 )
 
 
@@ -147,9 +154,15 @@ def _views(scenes: list[Path]) -> list[Item]:
 
 
 def _rendered(path: Path) -> Pair:
+    """Under a sky, and with a white balance, of its own: pictures in air vary too."""
     view = View.load(path)
-    light = np.where(np.isinf(view.range), SKY, view.daylit)
-    picture = CAMERA.capture(light, view.range, np.random.default_rng(0))
+    rng = np.random.default_rng(zlib.crc32(f"{path.parent.name}/{path.name}".encode()))
+    rise = view.rays() @ view.rotation[2]
+    sky = rng.uniform(0.2, 0.5) * BLUE_SKY ** rng.random() * np.exp(rng.uniform(-0.5, 1) * rise)
+    tint = np.exp(0.1 * rng.standard_normal((3, 1, 1), np.float32))
+    picture = CAMERA.capture(
+        np.where(np.isinf(view.range), sky, view.daylit) * tint, view.range, rng
+    )
     return Pair(picture, view.projection, view.range, view.rotation)
 
 

@@ -35,13 +35,19 @@ class GeneratorSize(Record):
     shortcut: bool
 
 
+class DiscriminatorSize(Record):
+    width: Width
+    normalised: bool
+
+
 class Translation(Record):
     generator: GeneratorSize
-    discriminator_width: Width
+    discriminator: DiscriminatorSize
     epochs: PositiveFloat
     batch: PositiveInt
     learning_rate: PositiveFloat
     cool_down: Share
+    averaging: Annotated[float, Field(ge=0, lt=1)]
     cycle: NonNegativeFloat
     structure: NonNegativeFloat
     checkpoint_every: PositiveInt

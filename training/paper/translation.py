@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 
@@ -35,7 +36,16 @@ class CycleGan(nn.Module):
         super().__init__()
         self.settings = settings
         self.to_air, self.to_water = (Generator(settings.generator, fed) for _ in range(2))
-        self.judges = nn.ModuleList(Discriminator(settings.discriminator_width) for _ in range(2))
+        self.judges = nn.ModuleList(Discriminator(settings.discriminator) for _ in range(2))
+        self.averaged = deepcopy(self.to_water).requires_grad_(False)
+
+    @torch.no_grad()
+    def update_average(self) -> None:
+        """The colours of the pictures swing from step to step, and those of the average do not."""
+        for mean, newest in zip(
+            self.averaged.parameters(), self.to_water.parameters(), strict=True
+        ):
+            mean.lerp_(newest, 1 - self.settings.averaging)
 
     def losses(self, domain: int, sample: Sample) -> dict[str, Tensor]:
         """All that one real picture teaches. The judges learn from the pictures made before the
@@ -91,19 +101,25 @@ def train_generator(
         (folder / "samples").mkdir(exist_ok=True)
         sheet = _sheet(gan, list(map(_sample_of, reviewed)), underwater)
         (folder / "samples" / f"{done:06d}.jpg").write_bytes(jpeg_bytes(sheet))
-        made = pool.map(lambda p: gan.to_water.submerged(p).picture, reviewed)
+        made = pool.map(lambda p: gan.averaged.submerged(p).picture, reviewed)
         return {"geometry": survival(reviewed, list(made))}
 
     def rate(progress: float) -> float:
         return min((1 - progress) / settings.cool_down, 1) if settings.cool_down else 1
 
     steps = math.ceil(settings.epochs * max(counts) / settings.batch)
-    adam = torch.optim.Adam(gan.parameters(), settings.learning_rate, MOMENTA, foreach=True)
+    adam = torch.optim.Adam(
+        [p for p in gan.parameters() if p.requires_grad],
+        settings.learning_rate,
+        MOMENTA,
+        foreach=True,
+    )
+    adam.register_step_post_hook(lambda *_: gan.update_average())
     checkpoint = folder / "cyclegan.pt"
     Course(gan, [adam], jobs, steps, checkpoint, settings.checkpoint_every, rate, math.inf).follow(
         pool, review
     )
-    return gan.to_water
+    return gan.averaged
 
 
 def _sample_of(pair: Pair) -> Sample:
@@ -120,7 +136,7 @@ def _sheet(gan: CycleGan, in_air: Sequence[Sample], underwater: Sequence[Sample]
     """In air, translated and back again; then the same from under water."""
     size, columns = in_air[0].picture.shape[1::-1], []
     for samples, there, back in (
-        (in_air, gan.to_water, gan.to_air),
+        (in_air, gan.averaged, gan.to_air),
         (underwater, gan.to_air, gan.to_water),
     ):
         rows = []

@@ -16,11 +16,14 @@ cyclegan:                           # the paper gives the epochs and the rate; t
     width: 64
     blocks: 9
     shortcut: false                 # true: it gives each pixel a gain and an offset, and learns sooner
-  discriminator_width: 64
+  discriminator:
+    width: 64
+    normalised: true                # false lets it see a picture's overall cast
   epochs: 8                         # over the larger of the two domains
   batch: 1
   learning_rate: 0.0002
   cool_down: 0                      # the last share of the run, over which the rate falls to 0
+  averaging: 0                      # of the generator's weights over steps; try 0.997
   cycle: 10
   structure: 0                      # the weight of invented detail; try 1
   checkpoint_every: 500

@@ -14,10 +14,12 @@ data:
 
 cyclegan:
   generator: {width: 16, blocks: 4, shortcut: true}
-  discriminator_width: 24
+  discriminator: {width: 24, normalised: false}
   epochs: 0.6
   learning_rate: 0.0004
   cool_down: 0.5
+  averaging: 0.995
+  cycle: 5
   structure: 1
   checkpoint_every: 300
 

@@ -24,8 +24,9 @@ data:
 
 cyclegan:
   generator: {width: 4, blocks: 1}
-  discriminator_width: 4
+  discriminator: {width: 4}
   epochs: 1
+  averaging: 0.5
   structure: 1
 
 fcrn:
