@@ -111,7 +111,7 @@ def test_the_defaults_are_the_papers():
 def test_a_recipe_holds_only_changes_and_typos_are_named(tmp_path):
     (path := tmp_path / "mine.yaml").write_text("cyclegan: {structure: 1}")
     recipe = load_paper_recipe(PAPER.with_name("paper_ablation.yaml"), path)
-    assert (recipe.cyclegan.structure, recipe.cyclegan.cycle, recipe.fcrn.pinholes) == (1, 5, 4)
+    assert (recipe.cyclegan.structure, recipe.cyclegan.cycle, recipe.fcrn.pinholes) == (1, 5, 5)
     for text, cause in (
         ("cyclegan: {epoch: 1}", "cyclegan.epochs"),
         ("rows: {../x: {water: [none]}}", "pattern"),

@@ -66,6 +66,7 @@ class Regression(Record):
     weight_decay: NonNegativeFloat
     largest_gradient: PositiveFloat
     farthest: PositiveFloat
+    up_to_scale: bool
     checkpoint_every: PositiveInt
 
     @property

@@ -3,6 +3,7 @@
 import math
 import os
 from concurrent.futures import Executor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -24,6 +25,8 @@ from training.validation import mark_each
 from uw_omni_depth.model.fcrn import SphericalFcrn
 
 PINHOLE_ASPECT = 4 / 3
+# A share of the rate. The output is a logarithm, and at the whole rate its scale swings wildly.
+OUTPUT_RATE = 0.03
 
 
 def steps_of(lessons: Lessons) -> int:
@@ -57,6 +60,8 @@ def train_row(
         )
         number = in_epochs(recipe.seed, lessons.count(kind), draw)
         found = lessons.example(kind, number, row.water[sea.integers(len(row.water))], sea)
+        if settings.up_to_scale and (known := np.isfinite(found.log_range)).any():
+            found = replace(found, log_range=found.log_range - np.median(found.log_range[known]))
         return found.reframed(
             framing, recipe.preprocessing.input_size(found.projection, PINHOLE_ASPECT)
         )
@@ -77,8 +82,11 @@ def train_row(
             for draws in np.array_split(step * count + np.arange(count), min(parts, count))
         ]
 
+    output = list(network.head.parameters())
+    rest = [weight for name, weight in network.named_parameters() if not name.startswith("head.")]
+    groups = [{"params": rest}, {"params": output, "lr": OUTPUT_RATE}]
     sgd = torch.optim.SGD(
-        network.parameters(), 1, settings.momentum, weight_decay=settings.weight_decay, foreach=True
+        groups, 1, settings.momentum, weight_decay=settings.weight_decay, foreach=True
     )
     course = Course(
         network,

@@ -40,8 +40,9 @@ fcrn:
     - {epochs: 20, learning_rate: 0.0001}   # the final tuning
   momentum: 0.9
   weight_decay: 0.0005
-  largest_gradient: 5               # its length; not the paper's
+  largest_gradient: 2               # its length; not the paper's
   farthest: 20                      # metres; truth past it is left out
+  up_to_scale: false                # true divides each picture's truth by its median
   checkpoint_every: 500
 
 rows:                               # with several waters, each picture takes one of them

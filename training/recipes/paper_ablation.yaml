@@ -24,10 +24,11 @@ cyclegan:
   checkpoint_every: 300
 
 fcrn:
-  panoramas: 4
-  pinholes: 4                       # the real frames with measured range are pinhole frames
+  panoramas: 3
+  pinholes: 5                       # the real frames with measured range are pinhole frames
+  up_to_scale: true                 # a reef, unlike a room, does not show its size
   schedule:
-    - {epochs: 1.8, learning_rate: 0.01}
-    - {epochs: 0.5, learning_rate: 0.001}
+    - {epochs: 2.1, learning_rate: 0.01}
+    - {epochs: 0.6, learning_rate: 0.001}
     - {epochs: 0.1, learning_rate: 0.0001}
   checkpoint_every: 300

@@ -31,6 +31,7 @@ cyclegan:
 
 fcrn:
   panoramas: 2
+  up_to_scale: true
   schedule:
     - {epochs: 2, learning_rate: 0.01}
     - {epochs: 1, learning_rate: 0.001}
