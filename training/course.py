@@ -49,26 +49,21 @@ class Course:
             if processes.count() > 1
             else partial(side_by_side, self.model, pool)
         )
-        title, quiet = (
-            f"{self.checkpoint.parent.name}/{self.checkpoint.stem}",
-            not processes.is_leader(),
-        )
-        with tqdm(
-            None, title, self.steps, False, initial=done, disable=quiet, mininterval=1
-        ) as bar:
+        title, quiet = "/".join(self.checkpoint.parts[-2:]), not processes.is_leader()
+        bar = tqdm(None, title, self.steps, False, initial=done, disable=quiet, mininterval=1)
+        with bar:
             while done < self.steps:
                 history = {}
                 for step in range(done, min(done + self.checkpoint_every, self.steps)):
                     history[done := step + 1] = differentiate(self.jobs(step))
-                    descend(
-                        self.optimisers, self.rate((step + 0.5) / self.steps), self.largest_gradient
-                    )
+                    rate = self.rate((step + 0.5) / self.steps)
+                    descend(self.optimisers, rate, self.largest_gradient)
                     bar.update()
                 histories = processes.gathered(history)
                 if processes.is_leader():
-                    self._report(
-                        {n: _summed([h[n] for h in histories]) for n in history}, review(done)
-                    )
+                    losses = {step: _summed([h[step] for h in histories]) for step in history}
+                    with tqdm.external_write_mode():
+                        self._report(losses, review(done))
                     with whole(self.checkpoint) as unfinished:
                         torch.save((done, [part.state_dict() for part in parts]), unfinished)
 

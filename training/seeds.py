@@ -3,10 +3,14 @@
 So a resumed run, or one on more cores, makes the same choices.
 """
 
+from collections.abc import Sequence
 from enum import IntEnum
 from functools import lru_cache
+from typing import TypeVar
 
 import numpy as np
+
+T = TypeVar("T")
 
 
 class Stream(IntEnum):
@@ -34,3 +38,9 @@ def in_epochs(seed: int, count: int, draw: int) -> int:
 @lru_cache(maxsize=8)
 def _order(seed: int, count: int, epoch: int) -> list[int]:
     return generator(seed, Stream.EPOCH, count, epoch).permutation(count).tolist()
+
+
+def spread(things: Sequence[T], most: int) -> list[T]:
+    """A sample that needs no seed: evenly from first to last."""
+    count = min(most, len(things))
+    return [things[number * len(things) // count] for number in range(count)]

@@ -71,13 +71,14 @@ def test_a_wrong_folder_is_shown_the_layout(stanford, tmp_path):
 def test_underwater_pictures_may_be_of_any_shape(scene, tmp_path, caplog):
     Image.fromarray(scene.picture).save(tmp_path / "1.jpg")
     Image.fromarray(scene.picture[:300, :200]).save(tmp_path / "2.jpg")
+    caplog.set_level("INFO", "training")
     (tmp_path / "3.jpg").write_bytes(b"broken")
     samples = sample_underwater([open_recording(tmp_path)], 9, Settings(), FED)
     assert [(s.picture.shape[:2], s.wraps) for s in samples] == [
         ((64, 128), True),
         ((96, 64), False),
     ]
-    assert "left out 1" in caplog.text
+    assert "took 2 of about 3" in caplog.text
     with pytest.raises(InputError, match="no frame"):
         sample_underwater([open_recording(tmp_path / "3.jpg")], 9, Settings(), FED)
 

@@ -1,6 +1,7 @@
 """`python -m training paper` and `translate`."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ def paper(arguments: argparse.Namespace) -> None:
         open_recording(source, arguments.topic, pinhole=settings.camera.is_pinhole)
         for source in dict.fromkeys(arguments.underwater)
     ]
-    from training.paper.in_air import find_in_air
+    from training.paper.in_air import find_in_air, measured_pair
     from uw_omni_depth.evaluation.dataset import read_dataset
 
     in_air = arguments.in_air and find_in_air(arguments.in_air)
@@ -34,8 +35,12 @@ def paper(arguments: argparse.Namespace) -> None:
         raise InputError(
             f"{arguments.in_air} holds too little to train on one part and score on another"
         )
-    scored = {str(folder): read_dataset(folder) for folder in arguments.score}
-    from training.paper.pipeline import Inputs, reproduce
+    scored: dict[str, Any] = {}
+    for scoring in arguments.score:
+        scored[str(scoring)] = [partial(measured_pair, frame) for frame in read_dataset(scoring)]
+        for read in scored[str(scoring)]:
+            read()  # a bad frame is refused now, and not hours from now
+    from training.paper.pipeline import Reproduction
     from training.paper.underwater import sample_underwater
     from training.processes import joined
     from uw_omni_depth.model.device import choose_device
@@ -45,7 +50,7 @@ def paper(arguments: argparse.Namespace) -> None:
         underwater = sample_underwater(
             recordings, recipe.data.underwater_frames, settings, recipe.preprocessing
         )
-        reproduce(recipe, Inputs(in_air, underwater, scored), rows, folder, device)
+        Reproduction(recipe, in_air, underwater, scored, folder, device).run(rows)
     print(*filter(Path.exists, (folder / "weights.safetensors", folder / "table1.md")), sep="\n")
 
 

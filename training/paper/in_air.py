@@ -12,6 +12,7 @@ from natsort import natsorted
 
 from training.paper.pairs import Pair
 from training.render_set import RenderSet
+from training.seeds import spread
 from training.sensor import Sensor
 from training.view import View
 from uw_omni_depth.errors import InputError
@@ -66,7 +67,7 @@ class InAir:
         if most < 1:
             raise InputError("--most must be 1 or more")
         return InAir(
-            self.title, _spread(self.training, most), _spread(self.held_out, max(most // 10, 2))
+            self.title, spread(self.training, most), spread(self.held_out, max(most // 10, 2))
         )
 
 
@@ -91,7 +92,7 @@ def find_in_air(folder: Path, held_out_scenes: int = 0) -> InAir:
         views = renders.glob("[0-9]*[0-9]/p*_000.npz")
         if scenes := sorted({view.parent for view in views}):
             held = held_out_scenes or max(round(HELD_OUT_SCENES * len(scenes)), 1)
-            title = f"rendered reefs, of which the first {held} scenes are held out"
+            title = f"rendered reefs, with the first {held} of {len(scenes)} scenes held out"
             return InAir(title, _views(scenes[held:]), _views(scenes[:held]))
     raise InputError(f"{folder} holds no pictures with range. {LAYOUTS}")
 
@@ -117,7 +118,9 @@ def _stanford(depths: list[Path]) -> InAir:
 
 def _last_held_out(title: str, items: list[Item]) -> InAir:
     held = max(round(HELD_OUT * len(items)), 1)
-    return InAir(f"{title}, of which the last {held} are held out", items[:-held], items[-held:])
+    return InAir(
+        f"{title}, with the last {held} of {len(items)} held out", items[:-held], items[-held:]
+    )
 
 
 def _panorama_item(name: str, picture: Path, depth: Path) -> Item:
@@ -164,8 +167,3 @@ def _rendered(path: Path) -> Pair:
         np.where(np.isinf(view.range), sky, view.daylit) * tint, view.range, rng
     )
     return Pair(picture, view.projection, view.range, view.rotation)
-
-
-def _spread(items: list[Item], most: int) -> list[Item]:
-    count = min(most, len(items))
-    return [items[number * len(items) // count] for number in range(count)]

@@ -10,6 +10,7 @@ from training.paper.pairs import Pair
 from training.paper.recipe import PaperRecipe, WaterKind
 from training.paper.waters import dimmed_red, physical
 from training.render_set import RenderSet
+from training.seeds import Stream, generator
 from uw_omni_depth.arrays import Floats, Mask
 from uw_omni_depth.geometry.projections import Projection, pixel_rays
 from uw_omni_depth.model.spec import Preprocessing
@@ -41,6 +42,17 @@ class Lessons:
             for truth in (example.log_range, example.water)
         )
         return replace(example, log_range=log_range, water=open_water)
+
+    def exam(self, kind: str, water: WaterKind) -> list[Example]:
+        """Every pair, at the network's size, under water that is the same at every call."""
+        found = []
+        for number in range(self.count(kind)):
+            example = self.example(kind, number, water, generator(0, Stream.VALIDATION, number))
+            aspect = example.water.shape[1] / len(example.water)
+            found.append(
+                example.resized(self.recipe.preprocessing.input_size(example.projection, aspect))
+            )
+        return found
 
 
 def at_poles(ranges: Floats, projection: Projection, fed: Preprocessing) -> Mask:

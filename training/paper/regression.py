@@ -6,6 +6,7 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,7 +20,7 @@ from training.examples import Example
 from training.losses import paper_losses
 from training.paper.lessons import Lessons
 from training.paper.recipe import Row
-from training.seeds import Stream, generator, in_epochs
+from training.seeds import Stream, generator, in_epochs, spread
 from training.trainer import new_network
 from training.validation import mark_each
 from uw_omni_depth.model.fcrn import SphericalFcrn
@@ -27,6 +28,7 @@ from uw_omni_depth.model.fcrn import SphericalFcrn
 PINHOLE_ASPECT = 4 / 3
 # A share of the rate. The output is a logarithm, and at the whole rate its scale swings wildly.
 OUTPUT_RATE = 0.03
+REVIEWED = 24  # held-out pairs at each checkpoint
 
 
 def steps_of(lessons: Lessons) -> int:
@@ -84,7 +86,7 @@ def train_row(
 
     output = list(network.head.parameters())
     rest = [weight for name, weight in network.named_parameters() if not name.startswith("head.")]
-    groups = [{"params": rest}, {"params": output, "lr": OUTPUT_RATE}]
+    groups: list[dict[str, Any]] = [{"params": rest}, {"params": output, "lr": OUTPUT_RATE}]
     sgd = torch.optim.SGD(
         groups, 1, settings.momentum, weight_decay=settings.weight_decay, foreach=True
     )
@@ -98,5 +100,6 @@ def train_row(
         settings.learning_rate,
         settings.largest_gradient,
     )
-    course.follow(pool, lambda _: mark_each(network, held_out, pool))
+    reviewed = {name: spread(examples, REVIEWED) for name, examples in held_out.items()}
+    course.follow(pool, lambda _: mark_each(network, reviewed, pool))
     return network

@@ -10,6 +10,7 @@ import numpy as np
 
 from training.paper.lessons import at_poles
 from training.paper.pairs import Pair
+from training.paper.recipe import PaperRecipe
 from training.validation import estimate
 from uw_omni_depth.arrays import Floats
 from uw_omni_depth.evaluation.comparison import RAMP, baselines, enlarged
@@ -19,8 +20,8 @@ from uw_omni_depth.geometry.projections import pixel_weights
 from uw_omni_depth.geometry.resizing import resize
 from uw_omni_depth.io.frame_files import replace_text
 from uw_omni_depth.model.fcrn import SphericalFcrn
-from uw_omni_depth.model.spec import Preprocessing
 
+Frames = Sequence[Callable[[], Pair]]
 METHOD = (
     "Each frame's scale is taken out by its median. Panoramas count by solid angle, without the "
     "poles that training left out. The last column is the row's AbsRel less that of `{result}`, "
@@ -33,9 +34,8 @@ class Table:
     """`sets` are frames with truth, by title."""
 
     preamble: Sequence[str]
-    sets: Mapping[str, Sequence[Callable[[], Pair]]]
-    fed: Preprocessing
-    result: str
+    sets: Mapping[str, Frames]
+    recipe: PaperRecipe
     pool: Executor
     _scores: dict[str, dict[str, list[Score]]] = field(default_factory=dict)  # by row and set
 
@@ -44,19 +44,22 @@ class Table:
 
     def add(self, row: str, network: SphericalFcrn) -> None:
         def answer(pair: Pair) -> Floats:
-            size = self.fed.input_size(pair.projection, pair.picture.shape[1] / len(pair.picture))
+            size = self.recipe.preprocessing.input_size(
+                pair.projection, pair.picture.shape[1] / len(pair.picture)
+            )
             return estimate(network, resize(pair.picture, size), pair.projection)
 
         self._add(row, answer)
 
     def write(self, path: Path) -> None:
-        paragraphs = ["# Table 1", *self.preamble, METHOD.format(result=self.result)]
+        paragraphs = ["# Table 1", *self.preamble, METHOD.format(result=self.recipe.result)]
+        rows = [row for row in (RAMP, *self.recipe.rows) if row in self._scores]
         for title in self.sets:
             if frames := len(self._scores[RAMP][title]):
                 lines = [["Row", *(heading for heading, _, _ in DENSE), "Difference"]]
                 lines += [
                     ["---"] * len(lines[0]),
-                    *(self._cells(row, title) for row in self._scores),
+                    *(self._cells(row, title) for row in rows),
                 ]
                 paragraphs.append(f"## {_as_text(title)}: {frames} frames")
                 paragraphs.append("\n".join(f"| {' | '.join(cells)} |" for cells in lines))
@@ -65,7 +68,9 @@ class Table:
     def _add(self, row: str, answer: Callable[[Pair], Floats]) -> None:
         def scored(read: Callable[[], Pair]) -> Score | None:
             pair = read()
-            truth = np.where(at_poles(pair.range, pair.projection, self.fed), np.nan, pair.range)
+            truth = np.where(
+                at_poles(pair.range, pair.projection, self.recipe.preprocessing), np.nan, pair.range
+            )
             if not np.isfinite(truth).any():
                 return None
             weights = pixel_weights(pair.projection, *truth.shape[::-1])
@@ -78,8 +83,8 @@ class Table:
 
     def _cells(self, row: str, title: str) -> list[str]:
         scores, difference = self._scores[row][title], ""
-        if row != self.result and self.result in self._scores and len(scores) > 1:
-            pairs = zip(scores, self._scores[self.result][title], strict=True)
+        if row != self.recipe.result and self.recipe.result in self._scores and len(scores) > 1:
+            pairs = zip(scores, self._scores[self.recipe.result][title], strict=True)
             gaps = [ours.abs_rel - theirs.abs_rel for ours, theirs in pairs]
             difference = f"{np.mean(gaps):+.3f} ± {np.std(gaps, ddof=1) / len(gaps) ** 0.5:.3f}"
         means = (

@@ -18,7 +18,7 @@ from training.paper.pairs import Pair
 from training.paper.recipe import PaperRecipe, Translation
 from training.paper.survival import Survival, invented, survival
 from training.paper.underwater import Sample
-from training.seeds import Stream, generator, in_epochs
+from training.seeds import Stream, generator, in_epochs, spread
 from uw_omni_depth.arrays import Picture
 from uw_omni_depth.geometry.resizing import resize
 from uw_omni_depth.io.pictures import jpeg_bytes
@@ -84,7 +84,7 @@ def train_generator(
     torch.manual_seed(recipe.seed)
     gan = CycleGan(settings, recipe.preprocessing)
     gan.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    reviewed = [Pair.load(path) for path in held_out[:: -(-len(held_out) // REVIEWED)]]
+    reviewed = [Pair.load(path) for path in spread(held_out, REVIEWED)]
 
     def job(domain: int, draw: int) -> dict[str, Tensor]:
         number = in_epochs(recipe.seed, counts[domain], draw)

@@ -1,20 +1,22 @@
 """The underwater domain: pictures from folders, videos and bags. They need no range or lens."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
 from tqdm import tqdm
 
-from training.paper.pairs import fitting_size
+from training.paper.pairs import Pair, fitting_size
+from training.paper.waters import physical
+from training.seeds import Stream, generator
 from uw_omni_depth.arrays import Picture
-from uw_omni_depth.commissioning.footage import sample_entries
+from uw_omni_depth.commissioning.footage import sample_pictures
 from uw_omni_depth.depth.camera import CameraTracker
 from uw_omni_depth.depth.mounting import upright
 from uw_omni_depth.depth.stitching import source_size
 from uw_omni_depth.depth.views import view_of
-from uw_omni_depth.errors import CutOff, InputError
 from uw_omni_depth.geometry.projections import Equirectangular, Pinhole, same_shape
 from uw_omni_depth.geometry.resizing import resize
 from uw_omni_depth.io.frame import Frame, Recording
@@ -36,31 +38,25 @@ class Sample:
 def sample_underwater(
     recordings: Sequence[Recording], most: int, settings: Settings, fed: Preprocessing
 ) -> list[Sample]:
-    each = max(most // max(len(recordings), 1), 1)
-    return [sample for dive in recordings for sample in _samples(dive, each, settings, fed)]
+    samples: list[Sample] = []
+    for dive in recordings:
+        count = max(most // len(recordings), 1)
+        read = partial(_sample, CameraTracker(settings.camera), settings, fed)
+        found = list(
+            tqdm(sample_pictures(dive, Selection(), count, read), "underwater", leave=False)
+        )
+        log.info("took %d of about %d underwater frames", len(found), dive.frames)
+        samples += found
+    return samples
 
 
-def _samples(
-    dive: Recording, count: int, settings: Settings, fed: Preprocessing
-) -> Iterator[Sample]:
-    tracker, problems, found = CameraTracker(settings.camera), [], 0
-    entries = sample_entries(dive, Selection(), count)
-    with suppress(CutOff):
-        for entry in tqdm(entries, "underwater", min(count, dive.frames), leave=False):
-            try:
-                if isinstance(entry.frame, InputError):
-                    raise entry.frame
-                yield _sample(entry.frame, tracker, settings, fed)
-                found += 1
-            except InputError as error:
-                problems.append(f"{entry.name}: {error}")
-    if not found:
-        raise InputError(f"no frame of {dive.files[0]} could be used. {''.join(problems[:1])}")
-    if problems:
-        log.warning("left out %d underwater frames, such as %s", len(problems), problems[0])
+def stand_ins(in_air: Sequence[Path]) -> list[Sample]:
+    """For a run that has no real water."""
+    rng, pairs = generator(0, Stream.TRANSLATION), map(Pair.load, in_air)
+    return [Sample(physical(pair, rng).picture, pair.projection.wraps) for pair in pairs]
 
 
-def _sample(frame: Frame, tracker: CameraTracker, settings: Settings, fed: Preprocessing) -> Sample:
+def _sample(tracker: CameraTracker, settings: Settings, fed: Preprocessing, frame: Frame) -> Sample:
     camera, size = settings.camera, fed.input_size(Equirectangular(), 2)
     picture = frame.content.decode(source_size(size))
     is_round = camera.vfov_deg or same_shape(picture.shape[1] / len(picture), 2)

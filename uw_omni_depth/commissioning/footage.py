@@ -1,33 +1,33 @@
 """A few frames from all over a recording."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
+from typing import TypeVar
 
 import numpy as np
 
-from uw_omni_depth.arrays import Picture
-from uw_omni_depth.depth.camera import CameraTracker, Layout
 from uw_omni_depth.errors import CutOff, InputError
 from uw_omni_depth.io.frame import SECOND, Entry, Frame, Recording
 from uw_omni_depth.io.sources import Selection
 from uw_omni_depth.io.video.topic import decoded
 
 WORTH_SKIPPING = 100  # frames between two samples; fewer are quicker to decode
+T = TypeVar("T")
 
 
 def sample_pictures(
-    recording: Recording, stretch: Selection, count: int, tracker: CameraTracker
-) -> Iterator[tuple[Picture, Layout]]:
-    """About `count` of them. Raises InputError if there is none."""
+    recording: Recording, stretch: Selection, count: int, read: Callable[[Frame], T]
+) -> Iterator[T]:
+    """About `count`, without those that `read` refuses. Raises InputError if there is none."""
     problem: InputError | None = InputError("the chosen stretch holds no frame")
     with suppress(CutOff):
         for entry in sample_entries(recording, stretch, count):
             try:
                 if isinstance(entry.frame, InputError):
                     raise entry.frame
-                yield tracker(entry.frame)
+                yield read(entry.frame)
                 problem = None
             except InputError as error:
                 problem = problem and error
