@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 import torch
 
+from training.descent import one_thread_per_job
 from training.paper.cyclegan import Discriminator, Generator
 from training.paper.pairs import Pair
 from training.paper.recipe import SMOKE, DiscriminatorSize, GeneratorSize, load_paper_recipe
 from training.paper.survival import survival
-from training.paper.translation import AIR, WATER, CycleGan
+from training.paper.translation import AIR, WATER, CycleGan, train_generator
 from training.paper.underwater import Sample
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.geometry.projections import Equirectangular
@@ -68,3 +69,21 @@ def test_another_file_is_no_generator(tmp_path):
     for path in (SHIPPED, tmp_path / "none"):
         with pytest.raises(InputError, match="cannot use the generator"):
             Generator.load(path)
+
+
+def test_the_papers_own_networks_learn_to_cycle_and_to_turn_blue(pair, tmp_path, caplog):
+    (changes := tmp_path / "small.yaml").write_text(
+        "cyclegan: {generator: {width: 8, blocks: 1}, discriminator: {width: 8}, epochs: 60, "
+        "learning_rate: 0.002, checkpoint_every: 20}"
+    )
+    grey = np.dstack([pair.picture[::2, ::2, 1]] * 3)
+    Pair(grey, pair.projection, pair.range[::2, ::2]).save(path := tmp_path / "pair.npz")
+    water, cpu = [Sample((grey * (0.2, 0.7, 1)).astype(np.uint8), True)], torch.device("cpu")
+    with one_thread_per_job() as pool, caplog.at_level("INFO", "training"):
+        to_water = train_generator(
+            load_paper_recipe(changes), [path], water, [path], tmp_path, cpu, pool
+        )
+    first, _, last = (record.args[1]["cycle"] for record in caplog.records if "loss" in record.msg)
+    red, _, blue = to_water.translate(grey, True).mean((0, 1))
+    assert last < 0.6 * first
+    assert red < 0.5 * blue

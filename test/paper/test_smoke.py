@@ -1,16 +1,12 @@
 """The whole pipeline at toy size, through its commands."""
 
-import os
-import subprocess
-import sys
-from pathlib import Path
-
 import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from test.torchrun import ROOT, torchrun
 from training import course
 from training.__main__ import main
 from training.paper import regression, translation
@@ -20,7 +16,6 @@ from uw_omni_depth.depth.estimator import DepthEstimator
 from uw_omni_depth.evaluation.dataset import read_dataset
 from uw_omni_depth.settings import Camera, Settings
 
-ROOT = Path(__file__).parents[2]
 ROW = "physical_and_cyclegan"
 
 
@@ -100,15 +95,7 @@ def test_a_killed_run_resumes_to_the_same_weights(run, command, tmp_path, monkey
 
 
 def test_two_processes_learn_what_one_does(run, command, tmp_path):
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
-    loopback = ["--standalone", "--local-addr", "127.0.0.1"]
-    subprocess.run(
-        [*torchrun, *loopback, "-m", "training", *command, "--rows", ROW, "-o", tmp_path],
-        cwd=ROOT,
-        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
-        check=True,
-        timeout=240,
-    )
+    torchrun(*command, "--rows", ROW, "-o", tmp_path)
     assert losses_of(tmp_path) == pytest.approx(losses_of(run), rel=1e-4)
     torch.testing.assert_close(weights_of(tmp_path), weights_of(run), rtol=2e-3, atol=2e-4)
 

@@ -6,10 +6,12 @@ import shutil
 import numpy as np
 import pytest
 import torch
+import yaml
 from PIL import Image
 from safetensors.torch import load_file
 
 from test.stereo.rigs import SIDE_BY_SIDE, START, expose
+from test.torchrun import torchrun
 from training import course
 from training.measured import load_measured
 from training.pipeline import make_weights
@@ -76,3 +78,17 @@ def test_training_reads_what_sparse_wrote(recipe, scene, tmp_path, caplog):
         make_weights(Recipe.model_validate(values), [], tmp_path / "run", CPU, [tmp_path / "set"])
     rendered, measured = next(r.args[1].values() for r in caplog.records if "loss" in r.msg)
     assert min(rendered, measured) > 0.1
+
+
+def test_two_processes_train_what_one_process_does(recipe, photos, tmp_path):
+    """The teacher's steps have a job for each, and the network's leave one of them idle."""
+    values = recipe.model_dump(mode="json")
+    values["teaching"]["second_model"] = None
+    values["learning"] |= {"steps": 3, "batches": [{"kind": "photos", "size": 2}]}
+    (tmp_path / "toy.yaml").write_text(yaml.safe_dump(values))
+    alone = make_weights(Recipe.model_validate(values), [photos], tmp_path / "alone", CPU)
+    shutil.copytree(tmp_path / "alone/renders", tmp_path / "shared/renders")
+    arguments = ["--recipe", tmp_path / "toy.yaml", "--photos", photos, "-o", tmp_path / "shared"]
+    torchrun("train", "--device", "cpu", *arguments)
+    shared = load_file(tmp_path / "shared/weights.safetensors")
+    torch.testing.assert_close(shared, load_file(alone), rtol=2e-3, atol=2e-3)

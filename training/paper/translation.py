@@ -140,8 +140,7 @@ def _sheet(gan: CycleGan, in_air: Sequence[Sample], underwater: Sequence[Sample]
         (underwater, gan.to_air, gan.to_water),
     ):
         rows = []
-        for number in range(ON_SHEET):
-            sample = samples[number * len(samples) // ON_SHEET]
+        for sample in spread(samples, min(ON_SHEET, len(in_air), len(underwater))):
             made = there.translate(sample.picture, sample.wraps)
             stages = sample.picture, made, back.translate(made, sample.wraps)
             rows.append(np.hstack([resize(picture, size) for picture in stages]))
