@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from benchmarks.dives import dive
-from training.sensor import Sensor
+from training.sensor import PLAIN
 from uw_omni_depth.arrays import Floats, Mask, Picture
 from uw_omni_depth.colour.corrector import ColourCorrector
 from uw_omni_depth.colour.restoring import GAMMA, LINEAR, WARMTH
@@ -21,15 +21,6 @@ from uw_omni_depth.geometry.resizing import resize
 from uw_omni_depth.settings import Settings
 
 SCENES, SIZE = 48, (512, 256)
-PLAIN = Sensor(
-    white_balance=0,
-    exposure=0.25,
-    local_contrast=0,
-    shoulder=0.2,
-    gamma=GAMMA,
-    saturation=1,
-    noise=0.003,
-)
 
 
 def grey_world(picture: Picture, warmth: tuple[float, float] = (0, 0)) -> Floats:

@@ -16,6 +16,7 @@ from training.view import View
 from training.water import Water
 from uw_omni_depth.arrays import Floats, Picture
 from uw_omni_depth.geometry.projections import Pinhole, Projection
+from uw_omni_depth.geometry.resizing import sampled
 
 Size = tuple[int, int]  # width, height
 HINT_CHANNELS, HINT_STRIDE = 96, 16
@@ -44,11 +45,7 @@ class Example:
 
     def resized(self, size: Size) -> "Example":
         picture = cv2.resize(self.picture, size, interpolation=cv2.INTER_AREA)
-        # Blending would put ranges between a near thing and the far one behind it.
-        log_range, water = (
-            cv2.resize(truth, size, interpolation=cv2.INTER_NEAREST_EXACT)
-            for truth in (self.log_range, self.water)
-        )
+        log_range, water = sampled(self.log_range, size), sampled(self.water, size)
         return Example(picture, self.projection, log_range, water, hints=self.hints)
 
     def reframed(self, rng: Generator, size: Size, tightest: float = 0.8) -> "Example":

@@ -51,6 +51,18 @@ class Sensor:
         return cv2.merge([_to_bytes(plane) for plane in picture])
 
 
+# A camera that adds no look of its own.
+PLAIN = Sensor(
+    white_balance=0,
+    exposure=0.25,
+    local_contrast=0,
+    shoulder=0.2,
+    gamma=2.2,
+    saturation=1,
+    noise=0.003,
+)
+
+
 def retouch(picture: Picture, rng: Generator, strength: float) -> Picture:
     """`picture` with another colour grade, sharpness and compression, as real footage varies."""
     saturation = np.exp(rng.normal() * 0.35 * strength)

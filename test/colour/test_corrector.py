@@ -2,7 +2,8 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.colour import PLAIN, angular_error, grey_world
+from benchmarks.colour import angular_error, grey_world
+from training.sensor import PLAIN
 from uw_omni_depth.colour.corrector import ColourCorrector
 from uw_omni_depth.colour.water_model import WaterModel
 from uw_omni_depth.errors import InputError

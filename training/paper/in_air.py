@@ -3,7 +3,7 @@
 import hashlib
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from natsort import natsorted
 from training.paper.pairs import Pair
 from training.render_set import RenderSet
 from training.seeds import spread
-from training.sensor import Sensor
+from training.sensor import PLAIN
 from training.view import View
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.evaluation.dataset import TRUTH_SUFFIX, MeasuredFrame, read_dataset
@@ -32,15 +32,7 @@ DEPTH, STANFORD_DEPTH, MISSING = "_depth.png", "_domain_depth.png", 65535
 LARGEST_NEEDED = 4096, 2048
 HELD_OUT, HELD_OUT_SCENES = 0.1, 0.05
 BLUE_SKY = np.array([0.6, 0.8, 1.2], np.float32)[:, None, None]
-CAMERA = Sensor(
-    white_balance=0,
-    exposure=0.25,
-    local_contrast=0,
-    shoulder=0.2,
-    gamma=2.2,
-    saturation=1,
-    noise=0.01,
-)
+CAMERA = replace(PLAIN, noise=0.01)
 
 
 @dataclass(frozen=True)
@@ -57,7 +49,7 @@ class InAir:
     held_out: list[Item]
 
     def digest(self) -> str:
-        """Of names and sizes: reading Stanford through takes many minutes."""
+        """Of names and sizes, so that resuming need not read the set through."""
         files = [(item.name, item.file.stat().st_size) for item in self.training + self.held_out]
         return hashlib.sha256(repr(files).encode()).hexdigest()
 

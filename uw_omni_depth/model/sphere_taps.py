@@ -14,7 +14,7 @@ def sphere_conv(x: Tensor, kernel: Tensor, bias: Tensor, stride: int) -> Tensor:
     """A 3x3 convolution of panoramas (B, C, H, W), which covers the same patch at any latitude."""
     batch, channels, height, width = (int(side) for side in x.shape)
     sources, shares = _taps(height, width, stride, x.device)
-    # A weighted sum of whole rows is several times faster than `grid_sample`, above all backwards.
+    # All pictures and channels share the taps, so each tap is a weighted sum of four whole rows.
     pixels = x.permute(2, 3, 0, 1).reshape(height * width, batch * channels)
     taps = F.embedding_bag(sources, pixels, mode="sum", per_sample_weights=shares.to(x.dtype))
     mixing = kernel.permute(2, 3, 1, 0).reshape(9, channels, -1)
