@@ -25,7 +25,7 @@ setup(
         (f"share/{NAME}/config", [f"config/{name}" for name in CONFIG]),
     ],
     install_requires=[line for line in REQUIREMENTS if not line.startswith("#")],
-    extras_require={"test": ["pytest"]},
+    extras_require={"test": ["pytest"], "onnx": ["onnx", "torch>=2.5"]},
     zip_safe=False,
     entry_points={
         "console_scripts": [

@@ -6,6 +6,10 @@
     weights: ""
     # auto, cpu or cuda. auto takes CUDA if torch finds it.
     device: auto
+    # auto or float. auto runs the network in int8 on a CPU with AVX2, if the weights allow.
+    precision: auto
+    # Keeps the node on so many cores. 0 leaves it free.
+    threads: 0
     # A topic to take while `image` is silent. Without image:=, the launch file fills it in.
     fallback_image: ""
 

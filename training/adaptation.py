@@ -15,6 +15,7 @@ from training.measured import load_measured
 from training.pipeline import with_batch
 from training.recipe import Recipe
 from training.render_set import render_scenes
+from training.rounding import int8_layers
 from training.run_folder import claim, digest
 from training.teachers.choice import open_teacher
 from training.trainer import network_course
@@ -106,7 +107,8 @@ def adapt(
     report = json.loads(json.dumps(report), parse_constant=lambda _: None)
     replace_text(folder / "adaptation.json", json.dumps(report, indent=2))
     if not outcome.objections:
-        save_network(network, folder / "weights.safetensors")
+        int8 = int8_layers(network, source, recipe.learning)
+        save_network(network, folder / "weights.safetensors", int8)
     return outcome
 
 

@@ -14,6 +14,7 @@ from training.photos import cutouts, hold_out, load_photos, texture_patches
 from training.processes import is_leader, leader_first
 from training.recipe import BatchKind, BatchPlan, Recipe, Teaching
 from training.render_set import render_scenes
+from training.rounding import int8_layers
 from training.run_folder import claim, digest
 from training.seeds import Stream, generator
 from training.teachers.choice import is_untaught, open_teacher
@@ -72,7 +73,8 @@ def make_weights(
         course = network_course(network, recipe, source, pool, folder / "network.pt", begun)
         course.follow(pool, lambda _: mark_each(network, held_out, pool))
     if is_leader():
-        save_network(network, folder / "weights.safetensors")
+        int8 = int8_layers(network, source, recipe.learning)
+        save_network(network, folder / "weights.safetensors", int8)
     return folder / "weights.safetensors"
 
 

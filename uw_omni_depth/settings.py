@@ -314,6 +314,18 @@ class Settings(Record):
     device: Literal["auto", "cpu", "cuda"] = Field(
         default="auto", description="`auto` takes CUDA if torch finds it."
     )
+    precision: Literal["auto", "float"] = Field(
+        default="auto",
+        description="`auto` runs the network in int8 on a CPU with AVX2, if the weights allow. "
+        "`float` is slower, and hardly more accurate.",
+    )
+    threads: Annotated[int, BeforeValidator(_not_a_switch)] = Field(
+        default=0,
+        ge=0,
+        le=1024,
+        description="Keeps the program on so many cores, the last of those that it may use. "
+        "0 leaves it free, and takes up to 8.",
+    )
     fallback_image: str = Field(
         default="",
         description="A topic that the node takes while `image` is silent. Without `image:=`, the "

@@ -13,8 +13,8 @@ FROM_SEAM = np.abs(np.degrees(np.arcsin(pixel_rays(Equirectangular(), *SIZE)[...
 WATER = np.full((1024, 2048, 3), (30, 110, 150), np.uint8)
 
 
-def stitched(picture, **fisheye):
-    panorama, gap = stitch(picture, lenses_of(Fisheye(**fisheye)), SIZE)
+def stitched(picture, fine=False, **fisheye):
+    panorama, gap = stitch(picture, lenses_of(Fisheye(**fisheye)), SIZE, fine)
     return resize(panorama, SIZE).astype(float), gap
 
 
@@ -28,10 +28,11 @@ def test_a_lens_maps_rays_to_positions_and_back(seed):
     np.testing.assert_allclose(lens.direction(lens.position(*lens.polar(rays))), rays, atol=1e-6)
 
 
-def test_the_default_layout_is_the_drivers(scene):
+@pytest.mark.parametrize("fine", [False, True])
+def test_the_default_layout_is_the_drivers(scene, fine):
     front, back = np.hsplit(dual_fisheye(scene.picture, turns=(0, 0), front="left"), 2)
     recorded = np.hstack([np.rot90(back, 1), np.rot90(front, -1)])
-    assert np.abs(stitched(recorded)[0] - resize(scene.picture, SIZE)).mean() < 1.5
+    assert np.abs(stitched(recorded, fine)[0] - resize(scene.picture, SIZE)).mean() < 1.5
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from uw_omni_depth.model.engine import open_engine
 from uw_omni_depth.model.storage import load_network
 from uw_omni_depth.model.torch_engine import TorchEngine
 from uw_omni_depth.model.weights import Weights
+from uw_omni_depth.settings import Settings
 
 CPU = torch.device("cpu")
 HAS_CUDA = torch.cuda.is_available()
@@ -40,7 +41,7 @@ def assert_agree(engine, plain, picture, projection, size):
     "device", ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not HAS_CUDA, reason="no GPU"))]
 )
 def test_the_tuned_engine_agrees_with_plain_torch(device, plain, scene):
-    engine = open_engine(Weights.open(), device)
+    engine = open_engine(Weights.open(), Settings(device=device, precision="float"))
     panorama = resize(scene.picture, (1920, 960))
     panorama[700:900, :300] = 0
     for picture in (panorama, turned(panorama, 100)):
@@ -57,7 +58,7 @@ def test_the_shipped_weights_survive_half_precision(plain, scene):
 @pytest.mark.skipif(HAS_CUDA, reason="has a GPU")
 def test_cuda_without_a_gpu_is_an_error():
     with pytest.raises(InputError, match=r"no CUDA device.*auto or cpu"):
-        open_engine(Weights.open(), "cuda")
+        open_engine(Weights.open(), Settings(device="cuda"))
 
 
 def test_a_run_uses_no_network_no_ros_and_no_telemetry():

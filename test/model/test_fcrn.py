@@ -5,8 +5,9 @@ import torch
 
 from uw_omni_depth.geometry.projections import Equirectangular, Pinhole
 from uw_omni_depth.model.fcrn import SphericalFcrn
-from uw_omni_depth.model.layers import wrap_longitude
+from uw_omni_depth.model.layers import upsample, upsample_thin, wrap_longitude
 from uw_omni_depth.model.spec import SIZES, ModelSpec, Preprocessing, geometry_channels
+from uw_omni_depth.model.tracing import tracing
 
 
 def random_network(size):
@@ -76,8 +77,17 @@ def test_an_edge_in_the_picture_cannot_make_range_overshoot():
     head, geometry = random_network("onboard").head, torch.zeros(1, 4, 8, 16)
     features = torch.randn(1, head.output.conv.in_channels, 16, 32)
     plain, edged = (
-        head(features, 1e3 * k * torch.rand(1, 3, 64, 128), geometry, True)[0, 0] for k in (0, 1)
+        head(features, 1e3 * k * torch.rand(1, 3, 64, 128), 1, geometry, True)[0, 0] for k in (0, 1)
     )
     coarse = head.output(features, True)[0, 0]
     assert (edged - plain).abs().mean() > 0.01
     assert coarse.min() - 1e-6 <= edged.min() < edged.max() <= coarse.max() + 1e-6
+
+
+@pytest.mark.parametrize("factor", [1, 2, 4, 8])
+@pytest.mark.parametrize("wrap", [False, True])
+def test_the_engines_upsampling_is_the_trainers(wrap, factor):
+    x = torch.rand(2, 3, 5, 7, generator=torch.Generator().manual_seed(factor))
+    with tracing():
+        traced = torch.jit.trace(lambda x: upsample_thin(x, wrap, factor), x, check_trace=False)
+    torch.testing.assert_close(traced(x), upsample(x, wrap, factor))

@@ -4,8 +4,9 @@ import torch
 
 from uw_omni_depth.geometry.projections import Equirectangular, pixel_rays, unit
 from uw_omni_depth.model.layers import Conv
-from uw_omni_depth.model.openvino_engine import compile_module
+from uw_omni_depth.model.openvino_library import compiled
 from uw_omni_depth.model.sphere_taps import sphere_conv
+from uw_omni_depth.model.tracing import for_openvino
 
 
 @pytest.mark.parametrize("stride", [1, 2])
@@ -35,7 +36,7 @@ def test_the_cpu_engine_computes_it():
     layer, x = Panoramic(3, 5, 3, 2), torch.rand(1, 3, 16, 32)
     layer.distortion_aware = True
     np.testing.assert_allclose(
-        compile_module(layer, x).infer([x.numpy()])[0],
+        compiled(for_openvino(layer, x))([x.numpy()])[0],
         layer(
             x,
         ).detach(),

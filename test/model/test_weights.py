@@ -19,7 +19,7 @@ from uw_omni_depth.model.storage import load_network, save_network
 from uw_omni_depth.model.weights import SHIPPED, Weights, metadata
 
 # Tiny networks. They never change: every later release must read them as this one does.
-FORMAT_1, FORMAT_2 = (Path(__file__).with_name(f"format_{n}.safetensors") for n in (1, 2))
+FORMAT_1, FORMAT_2, FORMAT_3 = (Path(__file__).with_name(f"format_{n}.safetensors") for n in "123")
 TINY = ModelSpec(
     architecture=Architecture(
         encoder=ResNet(
@@ -64,6 +64,14 @@ def test_format_2_keeps_its_meaning():
     assert probe(load_network(Weights.open(FORMAT_2))) == pytest.approx(expected, abs=1e-3)
 
 
+def test_format_3_keeps_its_meaning():
+    expected = [0.5649, -0.2263, -0.8715, -0.9125, 0.182, 10.657, 15.7187, -22.6577]
+    expected += [-0.1385, -0.0426, 0.0293, -0.2345, 0.1323, 0.1237, 0.1627, 0.1952]
+    rounded, exact = (probe(load_network(Weights.open(FORMAT_3), int8)) for int8 in (True, False))
+    assert rounded == pytest.approx(expected, rel=5e-3, abs=5e-3)
+    assert exact == probe(load_network(Weights.open(FORMAT_2)))
+
+
 @pytest.mark.parametrize(
     ("tensors", "header", "cause"),
     [
@@ -71,14 +79,16 @@ def test_format_2_keeps_its_meaning():
         ({"extra": torch.ones(1)}, {}, "extra does not fit"),
         ({"head.output.conv.bias": torch.ones(3)}, {}, "head.output.conv.bias does not fit"),
         ({"head.output.conv.bias": torch.full((11,), torch.nan)}, {}, "not finite"),
-        ({}, {"format_version": "3"}, "version is 3 and this release reads 1 to 2"),
+        ({"int8.head.output.step": None}, {}, "int8.head.output.step does not fit"),
+        ({"int8.head.output.kernel": torch.full((11, 4, 3, 3), 64)}, {}, "past ±63"),
+        ({}, {"format_version": "4"}, "version is 4 and this release reads 1 to 3"),
         ({}, {"format_version": "1", "spec": "[]"}, "architecture"),
         ({}, {"format": "pt"}, "other program"),
         ({}, {"spec": "{}"}, "architecture"),
     ],
 )
 def test_loading_is_strict(tmp_path, tensors, header, cause):
-    changed = {k: v for k, v in (load_file(FORMAT_2) | tensors).items() if v is not None}
+    changed = {k: v for k, v in (load_file(FORMAT_3) | tensors).items() if v is not None}
     save_file(changed, tmp_path / "w.safetensors", metadata(TINY) | header)
     with pytest.raises(InputError, match=cause):
         load_network(Weights.open(tmp_path / "w.safetensors"))

@@ -68,7 +68,7 @@ def test_points_keep_their_colours(auv, scene):
     assert marked / np.linalg.norm(marked) == pytest.approx((-(0.5**0.5), 0.5**0.5, 0), abs=0.02)
 
 
-@pytest.mark.parametrize(("pixels", "tolerance"), [(256, 1e-3), (96, 1e-3), (243, 0.04)])
+@pytest.mark.parametrize(("pixels", "tolerance"), [(256, 4e-3), (96, 4e-3), (243, 0.04)])
 def test_turning_the_panorama_turns_the_depth_across_the_seam_too(auv, scene, pixels, tolerance):
     still = ranges_of(auv.look(scene.picture)["depth/image"])
     moved = ranges_of(auv.look(np.roll(scene.picture, 2 * pixels, 1))["depth/image"])

@@ -88,6 +88,17 @@ def test_parallax_mends_a_wrong_shape_only_while_the_camera_moves():
         assert least < after / before < most
 
 
+def test_at_camera_rate_parallax_mends_as_much_whenever_it_is_measured():
+    truths = [metres(x=0.027 * n) for n in range(28)]
+    raw = [estimated(truth, waves(3, 0.1)) for truth in truths]
+    lazy, eager = tracked(raw, TENTH // 3)[-1], DepthTracker(Settings())
+    for number, depth in enumerate(raw, 1):
+        last = eager(depth, number * (TENTH // 3))
+        eager.catch_up()
+    np.testing.assert_allclose(last.range, lazy.range, rtol=1e-4)
+    assert log_errors(lazy, truths[-1], 4).std() < 0.6 * log_errors(raw[-1], truths[-1], 4).std()
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_the_flow_gives_the_cameras_motion(seed):
     rng = np.random.default_rng(seed)

@@ -20,6 +20,8 @@ from uw_omni_depth.cli.main import main
 from uw_omni_depth.depth.estimator import DepthEstimator
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.model.spec import Preprocessing
+from uw_omni_depth.model.storage import load_network
+from uw_omni_depth.model.weights import Weights
 from uw_omni_depth.settings import Settings
 
 CPU = torch.device("cpu")
@@ -90,5 +92,6 @@ def test_two_processes_train_what_one_process_does(recipe, photos, tmp_path):
     shutil.copytree(tmp_path / "alone/renders", tmp_path / "shared/renders")
     arguments = ["--recipe", tmp_path / "toy.yaml", "--photos", photos, "-o", tmp_path / "shared"]
     torchrun("train", "--device", "cpu", *arguments)
-    shared = load_file(tmp_path / "shared/weights.safetensors")
-    torch.testing.assert_close(shared, load_file(alone), rtol=2e-3, atol=2e-3)
+    shared = tmp_path / "shared/weights.safetensors"
+    learnt = (load_network(Weights.open(path)).state_dict() for path in (shared, alone))
+    torch.testing.assert_close(*learnt, rtol=2e-3, atol=2e-3)

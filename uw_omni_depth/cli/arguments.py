@@ -4,6 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from uw_omni_depth.cores import confine
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.io.yaml_files import read_params_file
 from uw_omni_depth.settings import Settings, SparseSettings, from_parameters
@@ -12,6 +13,7 @@ from uw_omni_depth.settings import Settings, SparseSettings, from_parameters
 def settings_from(
     arguments: Namespace, node: str = "omni_depth_node", defaults: dict[str, Any] | None = None
 ) -> Settings:
+    """From here on the process keeps to their `threads`."""
     parameters = dict(defaults or {})
     for path in arguments.params_file:
         parameters |= read_params_file(path, node)
@@ -20,7 +22,9 @@ def settings_from(
         if not separator:
             raise InputError(f"-p takes name:=value, not {assignment!r}")
         parameters[name.strip()] = value
-    return from_parameters(SparseSettings if node == "sparse_gt_node" else Settings, parameters)
+    settings = from_parameters(SparseSettings if node == "sparse_gt_node" else Settings, parameters)
+    confine(settings.threads)
+    return settings
 
 
 def refuse_existing(*paths: Path) -> None:

@@ -9,9 +9,9 @@ from typing import Any
 from tqdm import tqdm
 
 from uw_omni_depth.cli.arguments import refuse_existing, settings_from
+from uw_omni_depth.cores import without_helper_threads
 from uw_omni_depth.depth.estimator import DepthEstimator
 from uw_omni_depth.errors import InputError
-from uw_omni_depth.evaluation.altitudes import score_on_held_out
 from uw_omni_depth.evaluation.comparison import compare, mean_scores
 from uw_omni_depth.evaluation.dataset import read_dataset
 from uw_omni_depth.evaluation.sparse_set import read_header
@@ -23,6 +23,7 @@ from uw_omni_depth.io.sources import open_recording
 from uw_omni_depth.offline.sensors import recorded
 from uw_omni_depth.report import preview
 from uw_omni_depth.report.pages import MOST_PICTURES, embedded, render
+from uw_omni_depth.runner import LANES
 from uw_omni_depth.settings import Camera, Settings, from_parameters, to_parameters
 
 SCORES, REPORT = "evaluation.json", "evaluation.html"
@@ -37,12 +38,15 @@ def main(arguments: Namespace) -> None:
 
 
 def _evaluate_bag(bag: Path, topic: str, settings: Settings, output: Path | None) -> None:
+    from uw_omni_depth.evaluation.altitudes import score_on_held_out  # it loads SciPy
+
     if output:
         refuse_existing(output / SCORES)
     settings = from_parameters(Settings, to_parameters(settings) | {"scale.source": "altimeter"})
     recording = open_recording(bag, topic, pinhole=settings.camera.is_pinhole)
     readings = list(recorded(recording, settings.scale.altimeter_topic, RANGE))
-    estimator = DepthEstimator(settings)
+    estimator = DepthEstimator(settings, LANES)
+    without_helper_threads()
     scores = score_on_held_out(recording, readings, estimator)
     print(Table.of_altitudes(scores))
     if output:

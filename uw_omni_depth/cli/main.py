@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
-from uw_omni_depth import __version__
+from uw_omni_depth import __version__, heap
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.offline.outputs import OUTPUTS
 
@@ -18,6 +18,7 @@ TOPIC = "the bag's image topic, if it has several"
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    heap.keep_for_the_next_frame()
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         import_module(f"uw_omni_depth.cli.{arguments.command}").main(arguments)
@@ -133,6 +134,19 @@ def _parser() -> argparse.ArgumentParser:
         command = commands.add_parser(name, parents=[reading], help=text)
         command.add_argument("source", type=Path, help=SOURCE)
         command.add_argument("-o", "--output", type=Path, required=True, metavar=result)
+
+    check = commands.add_parser(
+        "check",
+        parents=[parameters],
+        help="this computer's device and frame rate, and what it lacks",
+    )
+    check.add_argument("--width", type=int, default=1920, help="of the camera's pictures")
+
+    export = commands.add_parser("export", parents=[parameters], help="write the network as ONNX")
+    export.add_argument("-o", "--output", type=Path, required=True, metavar="ONNX")
+    export.add_argument(
+        "--aspect", type=float, default=4 / 3, help="a pinhole camera's width over its height"
+    )
     return parser
 
 

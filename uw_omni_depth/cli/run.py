@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from uw_omni_depth.cli.arguments import settings_from
+from uw_omni_depth.cores import without_helper_threads
 from uw_omni_depth.depth.estimator import DepthEstimator, unit_notice
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.io.sources import Selection, is_picture, open_pictures, open_recording
@@ -13,6 +14,7 @@ from uw_omni_depth.offline.job import Job
 from uw_omni_depth.offline.outputs import DEFAULT_OUTPUTS, REPORT
 from uw_omni_depth.offline.results_folder import ResultsFolder
 from uw_omni_depth.offline.stereo_recording import StereoRecording
+from uw_omni_depth.runner import LANES
 from uw_omni_depth.settings import Settings
 from uw_omni_depth.stereo.sides import for_depth
 
@@ -20,7 +22,8 @@ from uw_omni_depth.stereo.sides import for_depth
 def main(arguments: Namespace) -> None:
     settings = _settings(arguments)
     selection = Selection(arguments.start, arguments.end, arguments.rate)
-    estimator = cache(lambda: DepthEstimator(for_depth(settings)))  # only once a dive needs it
+    estimator = cache(lambda: DepthEstimator(for_depth(settings), LANES))  # once a dive needs it
+    without_helper_threads()
     sources = list(dict.fromkeys(arguments.sources))
     # `run *.jpg` means one set of pictures, not a dive for each.
     dives = [sources] if all(map(is_picture, sources)) else [[source] for source in sources]

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from uw_omni_depth.arrays import Floats, Picture
+from uw_omni_depth.geometry.resizing import resize
 
 GRID = 128  # cells down the picture
 RADII = np.arange(0.62, 1.21, 0.025)  # of a circle that fills its half
@@ -25,14 +26,13 @@ class Sight(Enum):
 
 
 def look_for_circles(picture: Picture) -> Sight:
-    height, width = picture.shape[:2]
     # Sampling, then averaging away the noise, costs the same at any size.
-    sample = picture[:: max(1, height // (2 * GRID)), :: max(1, width // (4 * GRID))]
-    cells = cv2.resize(sample, (2 * GRID, GRID), interpolation=cv2.INTER_AREA)
-    red, green, blue = cv2.split(cells.astype(np.float32))
-    light = cv2.blur(np.maximum(np.maximum(red, green), blue), (2, 3))
+    sample = cv2.resize(picture, (4 * GRID, 2 * GRID), interpolation=cv2.INTER_NEAREST)
+    cells = resize(sample, (2 * GRID, GRID))
+    red, green, blue = cv2.split(cells)
+    light = cv2.boxFilter(np.maximum(np.maximum(red, green), blue), cv2.CV_32F, (2, 3))
     spokes = cv2.remap(light, _spokes(), None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
-    black = min(float(np.percentile(spokes[:, -1], 10)), BLACKEST_CORNER)
+    black = min(float(np.sort(spokes[:, -1])[len(spokes) // 10]), BLACKEST_CORNER)
     spokes = np.maximum(spokes - black, 0)
 
     # A rim is dark all the way out, and lies at one radius on every spoke that is lit.

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from uw_omni_depth.arrays import Floats, Mask, Picture
+from uw_omni_depth.cores import usable_cores
 from uw_omni_depth.depth.camera import CameraTracker, Layout, identify, straightened
 from uw_omni_depth.depth.hull_mask import HullMask
 from uw_omni_depth.depth.mounting import estimate_upright, to_vehicle
@@ -55,13 +56,14 @@ def unit_notice(scale: Scale) -> str:
 
 
 class DepthEstimator:
-    """Remembers nothing from one picture to the next. Use it from one thread at a time."""
+    """Remembers nothing from one picture to the next. Any thread may call it."""
 
-    def __init__(self, settings: Settings = Settings()) -> None:  # noqa: B008 (it is immutable)
-        self.settings = settings
+    def __init__(self, settings: Settings = Settings(), lanes: int = 1) -> None:  # noqa: B008
+        """One lane gives one picture soonest. More share the cores, and give more a second."""
+        self.settings, self.lanes = settings, min(lanes, usable_cores(settings.threads))
         self.weights = Weights.named(settings.weights)
         self._hull = HullMask.named(settings.camera.mask)
-        self.engine = open_engine(self.weights, settings.device)
+        self.engine = open_engine(self.weights, settings, self.lanes)
         width, height = self.weights.spec.preprocessing.input_size(Equirectangular(), 2)
         self._scale = settings.depth.upscale
         self.panorama_size = width * self._scale, height * self._scale
@@ -70,19 +72,21 @@ class DepthEstimator:
         """The depth of an RGB picture. Unless given, `layout` follows from it and the settings."""
         if picture.dtype != np.uint8 or picture.ndim != 3 or picture.shape[2] != 3:
             raise InputError(f"a picture is uint8 (H, W, 3), not {picture.dtype} {picture.shape}")
+        camera = self.settings.camera
         if layout is None:
-            camera = self.settings.camera
             picture, layout = straightened(picture, identify(picture, camera), camera)
         width, height = network_size(picture, layout, self.weights.spec.preprocessing)
-        view = view_of(picture, layout, self.settings, (width * self._scale, height * self._scale))
-        aspect = 2 if layout.wraps else picture.shape[1] / picture.shape[0]
-        (ranges, confidence), colour = estimate_upright(
-            self.engine, view, self.settings.camera, self._scale
+        size = width * self._scale, height * self._scale
+        # A tilted camera's panorama is resampled once more.
+        view = view_of(
+            picture, layout, self.settings, size, any((camera.pitch_deg, camera.roll_deg))
         )
+        aspect = 2 if layout.wraps else picture.shape[1] / picture.shape[0]
+        (ranges, confidence), colour = estimate_upright(self.engine, view, camera, self._scale)
         hidden = self._hull.at(view.size, aspect) if self._hull else np.zeros(ranges.shape, bool)
         if view.unseen is not None:
             hidden, colour[view.unseen] = hidden | view.unseen, 0
-        fed, level = self.weights.spec.preprocessing, to_vehicle(self.settings.camera)
+        fed, level = self.weights.spec.preprocessing, to_vehicle(camera)
         if fed.poles and view.projection.wraps:
             hidden = hidden | fed.at_poles(pixel_rays(view.projection, *view.size) @ level[2])
         ranges[hidden], confidence[hidden] = np.nan, 0

@@ -38,7 +38,8 @@ def lenses_of(fisheye: Fisheye) -> tuple[Lens, Lens]:
 def clear_angle(picture: Picture, lens: Lens) -> float:
     """Degrees from the axis out to which neither the lens's rim nor a dive case dims the view."""
     angles, rings = _rings(lens, len(picture))
-    light = cv2.remap(picture, rings, None, cv2.INTER_NEAREST).mean(1).max(1)  # type: ignore[call-overload]
+    samples = cv2.remap(picture, rings, None, cv2.INTER_NEAREST)  # type: ignore[call-overload]
+    light = cv2.reduce(samples, 1, cv2.REDUCE_AVG, dtype=cv2.CV_32F).max((1, 2))
     span = round(FADE / STEP)
     inner, outer = light[:-span], light[span:]
     edges = np.flatnonzero((outer < DARK * inner) & (inner > LIT))

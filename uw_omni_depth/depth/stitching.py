@@ -11,13 +11,14 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from uw_omni_depth.arrays import Floats, Mask, Picture
+from uw_omni_depth.arrays import Floats, Indices, Mask, Picture
 from uw_omni_depth.depth.lenses import clear_angle
 from uw_omni_depth.geometry.fisheye import Lens, in_pixels, polar_rays
 from uw_omni_depth.geometry.projections import Equirectangular, pixel_rays
 from uw_omni_depth.geometry.resizing import resize
 
 Size = tuple[int, int]
+Pixels = tuple[Indices, Indices]  # in fixed point, which OpenCV samples twice as fast
 WIDEST_SEAM, NARROWEST_SEAM = 14, 1  # degrees
 LARGEST_GAIN, SMALLEST_GAIN = 1.6, 1.02
 FAINT = 5.0  # 8-bit levels; detail below this is blended, and above it is kept whole
@@ -26,8 +27,8 @@ RIM_SHARE = 0.5  # of the other lens's light, below which an outermost pixel is 
 
 @dataclass(frozen=True)
 class Plan:
-    seam: tuple[Floats, Floats] | None  # each lens's pixels for the ring, front edge first
-    panorama: Floats  # pixels of the picture with the ring under it, at twice the final size
+    seam: tuple[Pixels, Pixels] | None  # each lens's pixels for the ring, front edge first
+    panorama: Pixels  # of the picture with the ring under it
     gap: Mask | None
 
 
@@ -39,12 +40,15 @@ def source_size(size: Size) -> Size:
     return size[0] * 15 // 8, size[1] * 15 // 8
 
 
-def stitch(picture: Picture, lenses: tuple[Lens, Lens], size: Size) -> tuple[Picture, Mask | None]:
-    """The panorama at twice `size`, and the pixels at `size` that neither lens sees."""
+def stitch(
+    picture: Picture, lenses: tuple[Lens, Lens], size: Size, fine: bool = True
+) -> tuple[Picture, Mask | None]:
+    """The panorama at `size`, or twice it if `fine`, and the pixels at `size` that no lens sees."""
     picture = resize(picture, source_size(size))
     # In whole degrees, so that few plans serve a dive.
     front, back = (math.floor(clear_angle(picture, lens)) for lens in lenses)
-    plan = _plan(lenses, front, back, size)
+    plan = _plan(lenses, front, back, size, fine)
+    parts = [picture]
     if plan.seam:
         rings = [_sample(picture, pixels).astype(np.float32) for pixels in plan.seam]
         height = len(picture)
@@ -53,12 +57,18 @@ def stitch(picture: Picture, lenses: tuple[Lens, Lens], size: Size) -> tuple[Pic
                 half = picture[:, int(lens.centre[0]) * height :][:, :height]
                 half[:] = cv2.transform(half, np.diag(gain))
                 np.minimum(ring * gain, 255, out=ring)
-        picture = np.vstack([picture, _merge(*rings)])
-    return _sample(picture, plan.panorama), plan.gap
+        parts.append(_merge(*rings))
+    if not fine:  # as good against aliasing as halving the fine panorama, for half the work
+        parts = [cv2.blur(part, (2, 2)) for part in parts]
+    return _sample(np.vstack(parts), plan.panorama), plan.gap
 
 
-def _sample(picture: Picture, pixels: Floats) -> Picture:
-    return cv2.remap(picture, pixels, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+def _sample(picture: Picture, pixels: Pixels) -> Picture:
+    return cv2.remap(picture, *pixels, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
+def _fixed(pixels: Floats) -> Pixels:
+    return cv2.convertMaps(pixels, None, cv2.CV_16SC2)  # type: ignore[call-overload]
 
 
 def _gains(front: Floats, back: Floats) -> tuple[Floats, Floats]:
@@ -93,15 +103,18 @@ def _merge(front: Floats, back: Floats) -> Picture:
 
 
 @lru_cache(maxsize=2)
-def _polar(lenses: tuple[Lens, Lens], size: Size) -> list[tuple[Floats, Floats]]:
-    rays = pixel_rays(Equirectangular(), 2 * size[0], 2 * size[1])
+def _polar(lenses: tuple[Lens, Lens], width: int, height: int) -> list[tuple[Floats, Floats]]:
+    rays = pixel_rays(Equirectangular(), width, height)
     return [lens.polar(rays) for lens in lenses]
 
 
 @lru_cache(maxsize=9)
-def _plan(lenses: tuple[Lens, Lens], front_limit: int, back_limit: int, size: Size) -> Plan:
+def _plan(
+    lenses: tuple[Lens, Lens], front_limit: int, back_limit: int, size: Size, fine: bool
+) -> Plan:
     (width, height), (front, back) = source_size(size), lenses
-    limits, polar = (front_limit, back_limit), _polar(lenses, size)
+    density, blurred_by = (2, 0) if fine else (1, 0.5)  # the blur moves things half a pixel
+    limits, polar = (front_limit, back_limit), _polar(lenses, size[0] * density, size[1] * density)
     # Past its limit a lens repeats its last clear ring, so that a gap shows the network no edge.
     front_pixels, back_pixels = (
         in_pixels(lens.position(np.minimum(angle, limit), bearing), height)
@@ -109,7 +122,8 @@ def _plan(lenses: tuple[Lens, Lens], front_limit: int, back_limit: int, size: Si
     )
     front_spare, back_spare = (limit - p[0] for limit, p in zip(limits, polar, strict=True))
     pixels = np.where((front_spare >= back_spare)[..., None], front_pixels, back_pixels)
-    gap = (np.maximum(front_spare, back_spare) < 0).reshape(size[1], 2, size[0], 2).any((1, 3))
+    gap = np.maximum(front_spare, back_spare) < 0
+    gap = gap.reshape(size[1], density, size[0], density).any((1, 3))
 
     # The ring, in degrees from the front lens's axis.
     tilt = math.hypot(back.yaw_deg - 180, back.pitch_deg)
@@ -117,7 +131,7 @@ def _plan(lenses: tuple[Lens, Lens], front_limit: int, back_limit: int, size: Si
     excess = max(last - first - WIDEST_SEAM, 0) / 2
     first, last = first + excess, last - excess
     if last - first < NARROWEST_SEAM:
-        return Plan(None, pixels, gap if gap.any() else None)
+        return Plan(None, _fixed(pixels + blurred_by), gap if gap.any() else None)
     rows = math.ceil((last - first) * height / front.fov_deg) + 1
     rays = polar_rays(np.linspace(first, last, rows)[:, None], np.linspace(-np.pi, np.pi, width))
     seam = [in_pixels(lens.position(*lens.polar(rays @ front.axes.T)), height) for lens in lenses]
@@ -125,4 +139,4 @@ def _plan(lenses: tuple[Lens, Lens], front_limit: int, back_limit: int, size: Si
     inside = (angle >= first) & (angle <= last)
     pixels[inside, 0] = (bearing[inside] / (2 * np.pi) + 0.5) * (width - 1)
     pixels[inside, 1] = height + (angle[inside] - first) / (last - first) * (rows - 1)
-    return Plan((seam[0], seam[1]), pixels, None)
+    return Plan((_fixed(seam[0]), _fixed(seam[1])), _fixed(pixels + blurred_by), None)

@@ -30,14 +30,16 @@ def _projection(layout: Layout) -> Projection:
     return Equirectangular() if isinstance(layout, DualFisheye) else layout
 
 
-def view_of(picture: Picture, layout: Layout, settings: Settings, size: tuple[int, int]) -> View:
+def view_of(
+    picture: Picture, layout: Layout, settings: Settings, size: tuple[int, int], fine: bool = True
+) -> View:
     aspect, projection, (width, height) = (
         picture.shape[1] / picture.shape[0],
         _projection(layout),
         size,
     )
     if isinstance(layout, DualFisheye):
-        panorama, gap = stitch(picture, lenses_of(settings.fisheye), size)
+        panorama, gap = stitch(picture, lenses_of(settings.fisheye), size, fine)
         return View(panorama, projection, size, gap)
     span = latitude_span(aspect, settings.camera) if projection.wraps else 180
     cap = min(round(height * (1 - span / 180) / 2), height // 2 - 1)  # rows at each pole

@@ -45,15 +45,14 @@ def score_on_held_out(
     held = np.array([(time_ns - start_ns) // STRETCH % 2 == 1 for time_ns, _ in readings], bool)
     given = (reading for reading, out in zip(readings, held, strict=True) if not out)
     depths = Depths(estimator, Sensors([given]))
-    altimeter, estimates, cause = depths.tracker.scaler, [], "it holds no frame"
+    altimeter, estimates, cause = depths.runner.tracker.scaler, [], "it holds no frame"
     assert isinstance(altimeter, AltimeterScale)
     with suppress(CutOff):
-        for entry in tqdm(Selection().frames(recording), leave=False, disable=None):
-            try:
-                depths(entry)
-                metres = altimeter.spot_metres
-            except InputError as error:
-                metres, cause = math.nan, str(error)
+        entries = tqdm(Selection().frames(recording), leave=False, disable=None)
+        for entry, result in depths.of(entries):
+            metres = altimeter.spot_metres
+            if isinstance(result, InputError):
+                metres, cause = math.nan, str(result)
             if isinstance(entry.frame, Frame):
                 estimates.append((entry.stamp_ns / SECOND, metres))
     frame_times, seen = np.array(sorted(estimates) or [(0, math.nan)]).T

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -57,11 +58,13 @@ def flying(ranges: Floats, projection: Projection, max_incidence_deg: float) -> 
     height, width = ranges.shape
     middle = pixel_rays(projection, width, height)[height // 2 - 1 : height // 2 + 1, width // 2]
     steepest = math.dist(*middle) * math.tan(math.radians(max_incidence_deg))
-    log_range = np.log(np.where(np.isfinite(ranges), ranges, np.float32(np.nan)))
-    rows = np.pad(log_range, ((1, 1), (0, 0)), "edge")
-    columns = np.pad(log_range, ((0, 0), (1, 1)), "wrap" if projection.wraps else "edge")
-    down, across = np.diff(rows, axis=0), np.diff(columns, axis=1)
-    result = np.zeros(ranges.shape, bool)
+    solid, result = np.isfinite(ranges), np.zeros(ranges.shape, bool)
+    band = np.s_[solid.any(1).argmax() :]  # the water above is half of a panorama
+    log_range = np.log(np.where(solid[band], ranges[band], np.float32(np.nan)))
+    sides = cv2.BORDER_WRAP if projection.wraps else cv2.BORDER_REPLICATE
+    down = np.diff(cv2.copyMakeBorder(log_range, 1, 1, 0, 0, cv2.BORDER_REPLICATE), axis=0)
+    across = np.diff(cv2.copyMakeBorder(log_range, 0, 0, 1, 1, sides), axis=1)
     for before, after in ((down[:-1], down[1:]), (across[:, :-1], across[:, 1:])):
-        result |= (np.minimum(before, after) > steepest) | (np.maximum(before, after) < -steepest)
+        result[band] |= np.minimum(before, after) > steepest
+        result[band] |= np.maximum(before, after) < -steepest
     return result

@@ -1,14 +1,17 @@
 """Averages over the sphere, whose pixels are not all the same size."""
 
+from bisect import bisect_left
+
 import numpy as np
 
 from uw_omni_depth.arrays import Floats
 
 
 def weighted_quantile(values: Floats, weights: Floats, share: float) -> float:
-    order = np.argsort(values)
-    below = np.cumsum(weights[order], dtype=np.float64)
-    return float(values[order[np.searchsorted(below, below[-1] * share)]])
+    # Sorting the weights along with the values would take longer than this search.
+    ordered, wanted = np.sort(values), share * weights.sum()
+    at = bisect_left(ordered, wanted, hi=len(values) - 1, key=lambda x: weights @ (values <= x))
+    return float(ordered[at])
 
 
 def weighted_median(values: Floats, weights: Floats) -> float:

@@ -3,7 +3,7 @@
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from uw_omni_depth.model.layers import Conv, max_pool
+from uw_omni_depth.model.layers import Conv, max_pool, wrap_longitude
 from uw_omni_depth.model.spec import ResNet
 
 # MobileNetV3-Large (Howard et al. 2019), stage by stage: each block's inner width, outputs and
@@ -29,8 +29,8 @@ class Stage(nn.ModuleList):
 
 
 class ResNetStem(Conv):
-    def forward(self, x: Tensor, wrap: bool = False) -> Tensor:
-        return super().forward(x, wrap).relu_()
+    def forward(self, x: Tensor, wrap: bool = False, wrapped: bool = False) -> Tensor:
+        return super().forward(x, wrap, wrapped).relu_()
 
 
 class ResidualBlock(nn.Module):
@@ -77,7 +77,7 @@ class InvertedResidual(nn.Module):
         self, inputs: int, inner: int, outputs: int, kernel: int, gate: int, stride: int, deep: bool
     ) -> None:
         super().__init__()
-        self.activation = F.hardswish if deep else F.relu_
+        self.deep, self.activation = deep, F.hardswish if deep else F.relu_
         self.expand = Conv(inputs, inner, 1, norm=True)
         self.spread = Conv(inner, inner, kernel, stride, norm=True, depthwise=True)
         self.gate = None
@@ -89,7 +89,10 @@ class InvertedResidual(nn.Module):
         self.residual = stride == 1 and inputs == outputs
 
     def forward(self, x: Tensor, wrap: bool) -> Tensor:
-        branch = self.activation(self.spread(self.activation(self.expand(x)), wrap))
+        # While the map is large, expanding a few more columns costs less than copying it whole.
+        early = wrap and not self.deep
+        wide = self.expand(wrap_longitude(x, self.spread.reach) if early else x)
+        branch = self.activation(self.spread(self.activation(wide), wrap, wrapped=early))
         if self.gate is not None:
             # The gradient of `mean` would come back in another memory layout, which is slow.
             overall = F.avg_pool2d(branch, [int(side) for side in branch.shape[2:]])

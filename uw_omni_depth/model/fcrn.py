@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from uw_omni_depth.model.encoders import mobilenet, resnet
 from uw_omni_depth.model.head import Head, detail
-from uw_omni_depth.model.layers import Attention, Conv, UpProjection
+from uw_omni_depth.model.layers import Attention, Conv, UpProjection, shrunk
 from uw_omni_depth.model.spec import GEOMETRY_CHANNELS, GEOMETRY_STRIDE, ModelSpec, ResNet
 
 GEOMETRY_STAGE = 1  # the encoder stage whose output has the geometry channels' stride
@@ -83,8 +83,8 @@ class SphericalFcrn(nn.Module):
         x = (x + self.context(x.mean((2, 3), keepdim=True))).relu_()
         for block in self.decoder:
             x = block(x, skips.pop(), wrap)
-        guides = (pictures if guides is None else guides) / self._levels(pictures)[1]
-        return self.head(x, guides, geometry, wrap)
+        guides = pictures if guides is None else guides
+        return self.head(x, guides, self._levels(pictures)[1], geometry, wrap)
 
     def for_inference(self) -> "SphericalFcrn":
         """This network, changed in place so that it runs faster and can no longer be trained."""
@@ -96,7 +96,7 @@ class SphericalFcrn(nn.Module):
     def _levels(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
         if not self.spec.preprocessing.levelled:
             return self.mean, self.std
-        sample = F.avg_pool2d(pictures, 4)
+        sample = shrunk(pictures, 4)
         mean = sample.mean((2, 3), keepdim=True)
         return mean, (sample - mean).square().mean((2, 3), keepdim=True).sqrt() + FLATTEST
 
@@ -104,7 +104,7 @@ class SphericalFcrn(nn.Module):
 def _tones(pictures: Tensor, wrap: bool) -> Tensor:
     """Each block's log colour and log contrast: what water changes with range, and what an encoder
     made for naming things has learnt to ignore."""
-    half = F.avg_pool2d(pictures, 2)
+    half = shrunk(pictures, 2)
     contrast = F.avg_pool2d(detail(half, 2, wrap).abs(), GEOMETRY_STRIDE // 2)
-    colour = F.avg_pool2d(half, GEOMETRY_STRIDE // 2)
+    colour = shrunk(pictures, GEOMETRY_STRIDE)
     return torch.cat([(colour * 3 + 0.03).log(), (contrast * 80 + 0.1).log()], 1)

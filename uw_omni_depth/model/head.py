@@ -1,14 +1,16 @@
 """From the decoder's coarse features to maps whose edges follow the picture's."""
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from uw_omni_depth.model.layers import Conv, max_pool, upsample
+from uw_omni_depth.model.layers import Conv, max_pool, shrunk, upsample_thin
 
 RANGE, WATER, BLIND, SPREAD = range(4)
 # The three first maps, two terms of the spread, and a slope for each colour in range and water.
-CHANNELS = (1, 1, 1, 2, 3, 3)
+CHANNELS = (1, 1, 1, 2, 6)
 LEAST_SPREAD = 0.005
 
 
@@ -25,24 +27,30 @@ class Head(nn.Module):
         self.output = Conv(inputs, sum(CHANNELS), 3)
         self.output.conv.weight.data *= 0.1
 
-    def forward(self, x: Tensor, guides: Tensor, geometry: Tensor, wrap: bool) -> Tensor:
-        log_range, water, blind, terms, *slopes = self.output(x, wrap).split(CHANNELS, 1)
+    def forward(
+        self, x: Tensor, guides: Tensor, contrast: Tensor, geometry: Tensor, wrap: bool
+    ) -> Tensor:
+        log_range, water, blind, terms, slopes = self.output(x, wrap).split(CHANNELS, 1)
         spread = _spread(terms, log_range.detach(), water.detach(), geometry)
         bounds = max_pool(torch.cat([log_range, -log_range], 1), wrap, stride=1)
         factor = int(guides.shape[3] // x.shape[3])
-        coarse = torch.cat([log_range, water, blind, spread, bounds, *slopes], 1)
-        fine = upsample(coarse, wrap, factor).split((1, 1, 2, 1, 1, 3, 3), 1)
-        log_range, water, rest, farthest, negated_nearest, range_slopes, water_slopes = fine
-        edges = detail(guides, factor, wrap)
-        log_range = log_range + (range_slopes * edges).sum(1, keepdim=True)
+        coarse = torch.cat([log_range, water, blind, spread, bounds, slopes], 1)
+        fine = upsample_thin(coarse, wrap, factor).split(1, 1)
+        log_range, water, blind, spread, farthest, negated_nearest, *slopes = fine
+        edges = (detail(guides, factor, wrap) / contrast).split(1, 1)
         # An overshoot would be an obstacle that is not there.
-        log_range = log_range.clamp(-negated_nearest, farthest)
-        return torch.cat([log_range, water + 4 * (water_slopes * edges).sum(1, True), rest], 1)
+        log_range = (log_range + _dot(slopes[:3], edges)).clamp(-negated_nearest, farthest)
+        return torch.cat([log_range, water + 4 * _dot(slopes[3:], edges), blind, spread], 1)
 
 
 def detail(pictures: Tensor, factor: int, wrap: bool) -> Tensor:
     """What shrinking by `factor` loses."""
-    return pictures - upsample(F.avg_pool2d(pictures, factor), wrap, factor)
+    return pictures - upsample_thin(shrunk(pictures, factor), wrap, factor)
+
+
+def _dot(slopes: Sequence[Tensor], edges: Sequence[Tensor]) -> Tensor:
+    """Written out, since engines fuse that with its neighbours and not a sum over channels."""
+    return slopes[0] * edges[0] + slopes[1] * edges[1] + slopes[2] * edges[2]
 
 
 def _spread(terms: Tensor, log_range: Tensor, water: Tensor, geometry: Tensor) -> Tensor:

@@ -7,12 +7,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from uw_omni_depth.model.fcrn import SphericalFcrn
-from uw_omni_depth.model.layers import max_pool
+from uw_omni_depth.model.layers import max_pool, shrunk
 from uw_omni_depth.model.spec import GEOMETRY_STRIDE
 
-# In 8-bit levels.
-BLACK, WHITE = 4, 253
-LEAST_CONTRAST = 2.0
+BLACK, WHITE, LEAST_CONTRAST = 4.5 / 255, 252.5 / 255, 2 / 255
 NOISE = 1.7  # neighbours in pure noise differ by twice the variance, and in a scene by far less
 BLOCK = 8  # pixels; a smaller clipped patch is a shadow or a glint, which its surroundings place
 DOUBT = 1.0  # of the logit of blindness; within it an obstacle stands, and an all-clear does not
@@ -32,28 +30,28 @@ class RangeModel(nn.Module):
 
         geometry: (1, 4, h/8, w/8) for the network's input size, in the network's precision.
         """
-        levels = picture.permute(2, 0, 1).unsqueeze(0).float()
+        light = picture.float().permute(2, 0, 1).unsqueeze(0) / 255
         factor = int(picture.shape[0] // (GEOMETRY_STRIDE * geometry.shape[2]))
-        guides = (levels / 255).to(geometry.dtype)
-        pictures = F.avg_pool2d(guides, factor) if factor > 1 else guides
-        output = self.network(pictures, geometry, self.wrap, guides).float()
+        guides = light if light.dtype == geometry.dtype else light.to(geometry.dtype)
+        output = self.network(shrunk(guides, factor), geometry, self.wrap, guides).float()
         log_range, water, blind, spread = output[0].unbind()
         is_water = water > 0
-        unknown = (blind > torch.where(is_water, -DOUBT, DOUBT)) | self._unreadable(
-            levels, BLOCK * factor
-        )
+        unknown = blind > torch.where(is_water, -DOUBT, DOUBT)
+        unknown = unknown | self._unreadable(light, BLOCK * factor)
         ranges = log_range.exp().masked_fill(is_water, torch.inf).masked_fill(unknown, torch.nan)
         near_enough = (1 - (-TOLERANCE / spread).exp()).masked_fill(is_water, 1)  # Laplace's law
         confidence = (-blind).sigmoid() * water.abs().sigmoid() * near_enough
         return torch.stack([ranges, confidence.masked_fill(unknown, 0)])
 
-    def _unreadable(self, levels: Tensor, block: int) -> Tensor:
+    def _unreadable(self, light: Tensor, block: int) -> Tensor:
         """Black and burnt-out regions, or all of a blank or noise picture: no place to guess."""
-        readable = ((levels.amax(1, True) > BLACK) & (levels.amin(1, True) < WHITE)).float()
+        red, green, blue = light.split(1, 1)
+        lit = red.maximum(green).maximum(blue) > BLACK
+        readable = (lit & (red.minimum(green).minimum(blue) < WHITE)).float()
         nearby = max_pool(1 - F.max_pool2d(readable, block), self.wrap, stride=1)
         clipped = F.interpolate(nearby, scale_factor=float(block)) > readable
         # Averaging blocks first takes away sensor noise, which is no sign of a scene.
-        coarse = F.avg_pool2d(levels, block)
+        coarse = shrunk(light, block)
         variance = (coarse - coarse.mean((2, 3), True)).square().mean((2, 3)).amax()
         roughness = (coarse[:, :, 1:] - coarse[:, :, :-1]).square().mean((2, 3)).amax()
         return clipped[0, 0] | (variance < LEAST_CONTRAST**2) | (roughness > NOISE * variance)

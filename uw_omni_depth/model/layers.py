@@ -40,6 +40,27 @@ def upsample(x: Tensor, wrap: bool, factor: int = 2) -> Tensor:
     return F.interpolate(x, scale_factor=float(factor), mode="bilinear", align_corners=False)
 
 
+def upsample_thin(x: Tensor, wrap: bool, factor: int) -> Tensor:
+    """`upsample` for a few channels, on which OpenVINO's own resize is three times slower."""
+    if not torch.jit.is_tracing():  # type: ignore[attr-defined]
+        return upsample(x, wrap, factor)
+    return _stretched(_stretched(x.transpose(2, 3), wrap, factor).transpose(2, 3), False, factor)
+
+
+def _stretched(x: Tensor, wrap: bool, factor: int) -> Tensor:
+    """With `factor` rows for each one."""
+    ends = x[:, :, :1], x[:, :, -1:]
+    rows = torch.cat([ends[wrap], x, ends[not wrap]], 2).unsqueeze(3)
+    offset = (torch.arange(factor, dtype=x.dtype, device=x.device)[:, None] + 0.5) / factor - 0.5
+    beside = rows[:, :, :-2] * (-offset).relu() + rows[:, :, 2:] * offset.relu()
+    return (x.unsqueeze(3) * (1 - offset.abs()) + beside).flatten(2, 3)
+
+
+def shrunk(x: Tensor, factor: int) -> Tensor:
+    """Block means, by halving. Engines then share the work between factors."""
+    return shrunk(F.avg_pool2d(x, 2), factor // 2) if factor > 1 else x
+
+
 def max_pool(x: Tensor, wrap: bool, stride: int = 2) -> Tensor:
     return F.max_pool2d(wrap_longitude(x, 1) if wrap else x, 3, stride, (1, 0 if wrap else 1))
 
@@ -63,11 +84,12 @@ class Conv(nn.Module):
         self.distortion_aware = False
         nn.init.kaiming_normal_(self.conv.weight, nonlinearity="linear")
 
-    def forward(self, x: Tensor, wrap: bool = False) -> Tensor:
+    def forward(self, x: Tensor, wrap: bool = False, wrapped: bool = False) -> Tensor:
+        """`wrapped` says that `x` has the far side's columns already."""
         if wrap and self.distortion_aware:
             return sphere_conv(x, *self.folded(), self.stride)
         padding = (self.reach, 0 if wrap else self.reach)
-        if wrap and self.reach:
+        if wrap and self.reach and not wrapped:
             x = wrap_longitude(x, self.reach)
         if self.norm is not None and self.norm.training:
             return self.norm(

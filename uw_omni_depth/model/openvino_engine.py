@@ -1,56 +1,70 @@
 """The CPU engine: the torch model, traced and compiled by OpenVINO."""
 
-import sys
-import warnings
-from functools import lru_cache
-from typing import Any
+from functools import cached_property, lru_cache
+from queue import SimpleQueue
+from threading import Lock
+from typing import TYPE_CHECKING, Any
 
-import torch
+import numpy as np
 
 from uw_omni_depth.arrays import Floats, Picture
 from uw_omni_depth.geometry.projections import Projection
 from uw_omni_depth.geometry.resizing import resize
-from uw_omni_depth.model.fcrn import SphericalFcrn
-from uw_omni_depth.model.inference import RangeModel
+from uw_omni_depth.model.graph_cache import GraphCache
+from uw_omni_depth.model.openvino_library import compiled
 from uw_omni_depth.model.spec import geometry_channels
+from uw_omni_depth.model.weights import Weights
 
-# Importing OpenVINO reports to Google Analytics, unless its telemetry package fails to import.
-sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
-import openvino  # noqa: E402
-
-OPTIONS = {
-    "PERFORMANCE_HINT": "LATENCY",
-    # Left alone, ARM would run in float16 and recent x86 in bfloat16, with other results.
-    "INFERENCE_PRECISION_HINT": "f32",
-    "ENABLE_CPU_PINNING": False,  # the vehicle's other programs need the cores too
-}
-
-
-def compile_module(module: torch.nn.Module, *examples: torch.Tensor) -> Any:
-    """An OpenVINO request that computes `module` on inputs shaped like `examples`."""
-    with warnings.catch_warnings(), torch.no_grad():
-        warnings.simplefilter("ignore")  # the tracer's, about shapes that are meant to be fixed
-        traced = torch.jit.trace(module.eval(), examples, check_trace=False)
-        shapes = [tuple(example.shape) for example in examples]
-        model = openvino.convert_model(traced, example_input=examples, input=shapes)
-    return openvino.Core().compile_model(model, "CPU", OPTIONS).create_infer_request()
+if TYPE_CHECKING:
+    from uw_omni_depth.model.fcrn import SphericalFcrn
 
 
 class OpenVinoEngine:
-    description = "cpu (OpenVINO, float32)"
+    """It works on as many pictures at once as it has `lanes`, which share the `threads`."""
 
-    def __init__(self, network: SphericalFcrn) -> None:
-        self._network = network
-        self._compiled = lru_cache(maxsize=6)(self._compile)
+    def __init__(self, weights: Weights, int8: bool, threads: int, lanes: int = 1) -> None:
+        self.description = f"cpu (OpenVINO, {'int8' if int8 else 'float32'})"
+        self._weights, self._int8, self._threads, self._lanes = weights, int8, threads, lanes
+        self._graphs = GraphCache(f"{weights.sha256} {self.description}")
+        self._compiling, self._requests = Lock(), lru_cache(maxsize=6)(self._compile)
+        if not self._graphs.knows_the_network():
+            _ = self._network  # a damaged file is refused now, and not at each frame
 
     def __call__(
         self, picture: Picture, projection: Projection, size: tuple[int, int], scale: int = 1
     ) -> tuple[Floats, Picture]:
         colour = resize(picture, size)
         geometry = geometry_channels(projection, size[0] // scale, size[1] // scale)[None]
-        request = self._compiled(projection.wraps, colour.shape, geometry.shape)
-        return request.infer([colour, geometry])[0], colour
+        with self._compiling:
+            idle = self._requests(projection.wraps, colour.shape, geometry.shape)
+        request = idle.get()
+        try:
+            return request.infer([colour, geometry])[0], colour
+        finally:
+            idle.put(request)
 
-    def _compile(self, wrap: bool, picture: tuple[int, ...], geometry: tuple[int, ...]) -> Any:
-        examples = torch.zeros(picture, dtype=torch.uint8), torch.zeros(geometry)
-        return compile_module(RangeModel(self._network, wrap), *examples)
+    @cached_property
+    def _network(self) -> "SphericalFcrn":
+        from uw_omni_depth.model.storage import load_network
+
+        return load_network(self._weights, self._int8).for_inference()
+
+    def _compile(
+        self, wrap: bool, picture: tuple[int, ...], geometry: tuple[int, ...]
+    ) -> SimpleQueue[Any]:
+        examples = [np.zeros(picture, np.uint8), np.zeros(geometry, np.float32)]
+
+        def trace() -> Any:
+            from uw_omni_depth.model.inference import RangeModel
+            from uw_omni_depth.model.tracing import for_openvino
+
+            return for_openvino(RangeModel(self._network, wrap), *examples)
+
+        graph = self._graphs.get((wrap, picture, geometry), trace)
+        model = compiled(graph, NUM_STREAMS=self._lanes, INFERENCE_NUM_THREADS=self._threads)
+        idle: SimpleQueue[Any] = SimpleQueue()
+        for _ in range(self._lanes):
+            request = model.create_infer_request()
+            request.infer(examples)  # two threads deadlock if they both make OpenVINO's first call
+            idle.put(request)
+        return idle

@@ -1,38 +1,57 @@
 """Moves a torch network into a weights file and back."""
 
+import hashlib
+from collections.abc import Mapping
 from pathlib import Path
 
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load, save
 
+from uw_omni_depth.errors import InputError
 from uw_omni_depth.io.frame_files import whole
 from uw_omni_depth.model import format_1
 from uw_omni_depth.model.fcrn import SphericalFcrn
-from uw_omni_depth.model.weights import Weights, metadata, unusable
+from uw_omni_depth.model.int8 import LARGEST_WEIGHT, Int8Conv, roundable, with_layers
+from uw_omni_depth.model.weights import INT8, Weights, metadata, unusable
 
 
-def save_network(network: SphericalFcrn, path: Path) -> None:
+def save_network(
+    network: SphericalFcrn, path: Path, int8: Mapping[str, Int8Conv] | None = None
+) -> None:
     # Kernels are nearly all of the bytes. Statistics stay whole: a variance can be tiny.
-    tensors = {
-        name: (tensor.half() if tensor.ndim > 1 else tensor).cpu().contiguous()
-        for name, tensor in network.state_dict().items()
-    }
+    tensors = {name: x.half() if x.ndim > 1 else x for name, x in network.state_dict().items()}
+    for name, layer in (int8 or {}).items():
+        tensors |= layer.state_dict(prefix=f"{INT8}{name}.")
+    tensors = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
     with whole(path) as unfinished:
-        save_file(tensors, unfinished, metadata(network.spec))
+        unfinished.write_bytes(save(tensors, metadata(network.spec)))
 
 
-def load_network(weights: Weights) -> SphericalFcrn:
+def load_network(weights: Weights, int8: bool = False) -> SphericalFcrn:
     """The network in evaluation mode. Every tensor must be there, finite and of its shape."""
     network = SphericalFcrn(weights.spec)
-    tensors = load_file(weights.path)
+    if hashlib.sha256(content := weights.path.read_bytes()).hexdigest() != weights.sha256:
+        raise InputError(f"the weights {weights.path} have changed since the start: start again")
+    tensors = load(content)
     if weights.version == 1:
         try:
             tensors = format_1.migrate_tensors(tensors)
         except (KeyError, RuntimeError) as error:
             raise unusable(weights.path, f"the tensor {error} does not fit its format") from error
-    expected = {(name, tensor.shape) for name, tensor in network.state_dict().items()}
+    layers = {
+        name: Int8Conv(layer)
+        for name, layer in roundable(network).items()
+        if f"{INT8}{name}.kernel" in tensors
+    }
+    places = network.state_dict()
+    for name, layer in layers.items():
+        places |= layer.state_dict(prefix=f"{INT8}{name}.")
+    expected = {(name, tensor.shape) for name, tensor in places.items()}
     if odd := expected ^ {(name, tensor.shape) for name, tensor in tensors.items()}:
         raise unusable(weights.path, f"the tensor {min(odd)[0]} does not fit its architecture")
-    if broken := [name for name, tensor in tensors.items() if not tensor.isfinite().all()]:
-        raise unusable(weights.path, f"the tensor {broken[0]} is not finite")
-    network.load_state_dict(tensors)
-    return network.eval()
+    for name, tensor in tensors.items():
+        if not tensor.isfinite().all():
+            raise unusable(weights.path, f"the tensor {name} is not finite")
+        if name.endswith(".kernel") and tensor.float().abs().max() > LARGEST_WEIGHT:
+            raise unusable(weights.path, f"the tensor {name} is past ±{LARGEST_WEIGHT}")
+        places[name].copy_(tensor)
+    return with_layers(network, layers if int8 else {}).eval()

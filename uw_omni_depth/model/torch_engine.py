@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache
+from threading import Lock
 from typing import TypeVar
 
 import numpy as np
@@ -28,16 +29,17 @@ class TorchEngine:
         self.description = f"{device.type} (torch, {str(dtype).removeprefix('torch.')})"
         self._network = network.to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._device, self._dtype = device, dtype
-        self._prepared = lru_cache(maxsize=4)(self._prepare)
+        self._in_use, self._prepared = Lock(), lru_cache(maxsize=4)(self._prepare)
 
     @torch.no_grad()
     def __call__(
         self, picture: Picture, projection: Projection, size: tuple[int, int], scale: int = 1
     ) -> tuple[Floats, Picture]:
-        staging, run = self._prepared(picture.shape, projection, size, scale)
-        np.copyto(staging.numpy(), picture)
-        maps, colour = run()
-        return maps.cpu().numpy(), colour.cpu().numpy()
+        with self._in_use:
+            staging, run = self._prepared(picture.shape, projection, size, scale)
+            np.copyto(staging.numpy(), picture)
+            maps, colour = run()
+            return maps.cpu().numpy(), colour.cpu().numpy()
 
     def _prepare(
         self, shape: tuple[int, ...], projection: Projection, size: tuple[int, int], scale: int

@@ -12,7 +12,8 @@ from uw_omni_depth.model import format_1
 from uw_omni_depth.model.spec import ModelSpec
 
 FORMAT = "uw_omni_depth.weights"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+INT8 = "int8."  # how the names of the rounded layers' tensors start
 SHIPPED = Path(__file__).parent / "onboard.safetensors"
 LARGEST_FILE = 2 * 1024**3
 
@@ -24,6 +25,7 @@ class Weights:
     path: Path
     version: int
     spec: ModelSpec
+    has_int8: bool
     sha256: str
 
     @classmethod
@@ -50,16 +52,16 @@ def unusable(path: Path, cause: str) -> InputError:
     )
 
 
-def _read_header(path: Path) -> tuple[int, ModelSpec]:
+def _read_header(path: Path) -> tuple[int, ModelSpec, bool]:
     if not path.is_file():
         raise InputError("there is no such file")
     if path.stat().st_size > LARGEST_FILE:
         raise InputError(f"it is larger than {LARGEST_FILE >> 30} GiB")
     with safe_open(path, "numpy") as stored:
-        header = stored.metadata() or {}
+        header, names = stored.metadata() or {}, stored.keys()
     if header.get("format") != FORMAT:
         raise InputError("it holds some other program's tensors")
-    if (version := header.get("format_version")) not in ("1", str(FORMAT_VERSION)):
+    if (version := header.get("format_version")) not in ("1", "2", str(FORMAT_VERSION)):
         raise InputError(
             f"its format version is {version} and this release reads 1 to {FORMAT_VERSION}"
         )
@@ -68,4 +70,4 @@ def _read_header(path: Path) -> tuple[int, ModelSpec]:
         spec = format_1.migrate_spec(spec) if version == "1" else spec
     except (KeyError, TypeError, AttributeError) as error:
         raise InputError("it does not describe its architecture") from error
-    return int(version), ModelSpec.model_validate(spec)
+    return int(version), ModelSpec.model_validate(spec), any(n.startswith(INT8) for n in names)

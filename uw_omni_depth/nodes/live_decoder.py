@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from queue import Empty, SimpleQueue
+from threading import Event
 
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.io.frame import SECOND, Entry
@@ -11,6 +12,7 @@ from uw_omni_depth.nodes.runtime import POLL_SECONDS, Lifetime
 
 PAUSE = 1.0  # seconds without a message, after which the decoder gives up what it holds
 LONGEST_BACKLOG = 1.0  # seconds
+BEHIND = 2  # messages
 TOO_SLOW = "the video comes faster than this computer decodes it: lower the camera's resolution"
 
 
@@ -18,6 +20,8 @@ class LiveDecoder:
     def __init__(self, deliver: Callable[[Entry], None], skip: Callable[[str], None]) -> None:
         self._deliver, self._skip = deliver, skip
         self._messages: SimpleQueue[Entry] = SimpleQueue()
+        self.caught_up = Event()  # while it is clear, other work would make the delay grow
+        self.caught_up.set()
 
     def put(self, message: Entry) -> None:
         """Its time is when it arrived, on the monotonic clock."""
@@ -37,6 +41,10 @@ class LiveDecoder:
                     self._catch_up()
                 else:
                     entries = decoder.feed(message)
+            if self._messages.qsize() < BEHIND:
+                self.caught_up.set()
+            else:
+                self.caught_up.clear()
             for entry in entries:
                 if isinstance(entry.frame, InputError):
                     self._skip(str(entry.frame))

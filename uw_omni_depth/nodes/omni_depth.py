@@ -1,7 +1,13 @@
 """`omni_depth_node`: pictures in, depth and a cloud out."""
 
+from concurrent.futures import wait
+from contextlib import closing
+from queue import Empty, SimpleQueue
+from threading import Semaphore
+
 from rclpy.node import Node
 
+from uw_omni_depth.cores import without_helper_threads
 from uw_omni_depth.depth.estimator import DepthEstimator, unit_notice
 from uw_omni_depth.errors import InputError, NoScale
 from uw_omni_depth.io.frame import SECOND, Entry, Frame
@@ -15,10 +21,12 @@ from uw_omni_depth.nodes.outputs import Outputs
 from uw_omni_depth.nodes.runtime import MESSAGES, POLL_SECONDS, Lifetime, run_node
 from uw_omni_depth.nodes.sensor_inputs import SensorInputs
 from uw_omni_depth.nodes.status import Status
-from uw_omni_depth.results import Result
+from uw_omni_depth.runner import LANES, Begun, Runner
 from uw_omni_depth.settings import Settings
 from uw_omni_depth.stereo.sides import for_depth
 from uw_omni_depth.tracking.tracker import DepthTracker
+
+LONGEST_DEFERENCE = 0.2  # seconds, to a decoder that is behind
 
 
 def main() -> int:
@@ -26,51 +34,89 @@ def main() -> int:
 
 
 def publish_depth(node: Node, settings: Settings, lifetime: Lifetime) -> None:
-    settings = for_depth(settings)
-    all_clear, tracker = AllClear(node), DepthTracker(settings)
-    sensors, estimator = SensorInputs(node, settings, tracker), DepthEstimator(settings)
-    if not lifetime.running:
-        return
-    outputs = Outputs(node, depth_outputs(settings))
-    estimator.warm_up()
-    frames, camera = NewestFrame[Entry](), estimator.tracker()
-    status = Status(node)
-    decoder = LiveDecoder(frames.put, status.skipped)
-    images = ImageInput(node, "image", settings.fallback_image, decoder.put)
-    diagnostics = Diagnostics(node, status, images, frames, estimator)
-    log = node.get_logger()
-    if settings.scale.is_metric:
-        log.info(unit_notice(settings.scale))
-    else:
-        log.warning(unit_notice(settings.scale))
-    log.info(f"Ready on {estimator.engine.description}; waiting for {' or '.join(images.topics)}")
+    without_helper_threads()
+    DepthNode(node, for_depth(settings), lifetime).run()
 
-    with lifetime.alongside(lambda: decoder.run(lifetime)):
-        while lifetime.running:
-            entry = frames.take(POLL_SECONDS)
-            if entry is None or not isinstance(frame := entry.frame, Frame):
-                continue
-            wanted, arrival = outputs.wanted(), entry.time_ns / SECOND
-            try:
-                # Even with no listener, so that a wrong camera shows before anybody depends on it.
-                picture, layout = camera(frame)
-                if not (wanted or all_clear.wanted):
-                    diagnostics.unwanted()
+
+class DepthNode:
+    """One thread decodes, one begins the newest frame when a lane is free, and one publishes."""
+
+    def __init__(self, node: Node, settings: Settings, lifetime: Lifetime) -> None:
+        self._lifetime = lifetime
+        self._all_clear, tracker = AllClear(node), DepthTracker(settings)
+        self._sensors = SensorInputs(node, settings, tracker)
+        estimator = DepthEstimator(settings, LANES)
+        self._outputs = Outputs(node, depth_outputs(settings))
+        if lifetime.running:
+            estimator.warm_up()
+        self._runner, self._free_lanes = Runner(estimator, tracker), Semaphore(estimator.lanes)
+        self._frames, self._begun = NewestFrame[Entry](), SimpleQueue[Begun]()
+        self._status = Status(node)
+        self._decoder = LiveDecoder(self._frames.put, self._status.skipped)
+        images = ImageInput(node, "image", settings.fallback_image, self._decoder.put)
+        self._diagnostics = Diagnostics(node, self._status, images, self._frames, estimator)
+        log = node.get_logger()
+        if settings.scale.is_metric:
+            log.info(unit_notice(settings.scale))
+        else:
+            log.warning(unit_notice(settings.scale))
+        topics = " or ".join(images.topics)
+        log.info(f"Ready on {estimator.engine.description}; waiting for {topics}")
+
+    def run(self) -> None:
+        lifetime = self._lifetime
+        with (
+            closing(self._runner),
+            lifetime.alongside(lambda: self._decoder.run(lifetime)),
+            lifetime.alongside(self._feed),
+        ):
+            while lifetime.running:
+                try:
+                    begun = self._begun.get(timeout=POLL_SECONDS)
+                except Empty:
                     continue
-                depth = tracker(estimator(picture, layout), entry.stamp_ns)
-            except NoScale as cause:
-                all_clear.withdraw()
-                diagnostics.unscaled(f"{cause}{sensors.missing()}")
+                wait([begun.estimate])
+                self._free_lanes.release()
+                self._publish(begun)
+                self._runner.tracker.catch_up()
+
+    def _feed(self) -> None:
+        while self._lifetime.running:
+            if not self._free_lanes.acquire(timeout=POLL_SECONDS):
                 continue
-            except InputError as error:
-                status.skipped(str(error))
+            self._decoder.caught_up.wait(LONGEST_DEFERENCE)
+            entry = self._frames.take(POLL_SECONDS)
+            if entry and (self._outputs.wanted() or self._all_clear.wanted):
+                self._begun.put(self._runner.begin(entry))
                 continue
-            unlevelled = tracker.leveller.trouble
-            if diagnostics.is_sound(depth, unlevelled and unlevelled + sensors.missing()):
-                all_clear.renew(arrival)
-            else:
-                all_clear.withdraw()
-            result = Result(frame, depth, settings)
-            for topic, publisher in wanted.items():
-                publisher.publish(MESSAGES.output(topic, result))
-            diagnostics.published(arrival)
+            self._free_lanes.release()
+            if entry and isinstance(entry.frame, Frame):
+                self._look_at(entry.frame)
+
+    def _look_at(self, frame: Frame) -> None:
+        """With no listener too, so that a wrong camera shows before anybody depends on it."""
+        try:
+            self._runner.camera(frame)
+            self._diagnostics.unwanted()
+        except InputError as error:
+            self._status.skipped(str(error))
+
+    def _publish(self, begun: Begun) -> None:
+        arrival, diagnostics = begun.entry.time_ns / SECOND, self._diagnostics
+        try:
+            result = self._runner.finish(begun)
+        except NoScale as cause:
+            self._all_clear.withdraw()
+            diagnostics.unscaled(f"{cause}{self._sensors.missing()}")
+            return
+        except InputError as error:
+            self._status.skipped(str(error))
+            return
+        unlevelled = self._runner.tracker.leveller.trouble
+        if diagnostics.is_sound(result.depth, unlevelled and unlevelled + self._sensors.missing()):
+            self._all_clear.renew(arrival)
+        else:
+            self._all_clear.withdraw()
+        for topic, publisher in self._outputs.wanted().items():
+            publisher.publish(MESSAGES.output(topic, result))
+        diagnostics.published(arrival)

@@ -1,6 +1,7 @@
 """What every node shares: parameters, message classes, and starting and stopping cleanly."""
 
 import signal
+import sys
 from array import array
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -16,17 +17,20 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 
+from uw_omni_depth import heap
+from uw_omni_depth.cores import confine
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.io.images import COMPRESSED_IMAGE
 from uw_omni_depth.io.measurements import IMU, RANGE
 from uw_omni_depth.io.messages import Messages
-from uw_omni_depth.nodes import heap
+from uw_omni_depth.nodes.timers import every
 from uw_omni_depth.records import R, dotted_fields
-from uw_omni_depth.settings import from_parameters, to_parameters
+from uw_omni_depth.settings import Settings, from_parameters, to_parameters
 
 # Reliable suits both kinds of subscriber, and a short queue keeps stale frames from piling up.
 OUTPUT_QOS = QoSProfile(depth=2, reliability=ReliabilityPolicy.RELIABLE)
-POLL_SECONDS = 0.05
+POLL_SECONDS, TRIM_SECONDS = 0.05, 5.0
+TURN_SECONDS = 0.0005  # at the GIL; with Python's 5 ms, each hand-over would add to the delay
 
 
 class Lifetime:
@@ -52,7 +56,8 @@ class Lifetime:
 
 def run_node(name: str, kind: type[R], work: Callable[[Node, R, Lifetime], None]) -> int:
     """Do `work` on this thread while callbacks run on another, and return the exit status."""
-    heap.share_between_threads()
+    heap.keep_for_the_next_frame()
+    sys.setswitchinterval(TURN_SECONDS)
     lifetime = Lifetime()
     # rclpy's own handlers shut the context down under a running callback, which can crash.
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -61,7 +66,9 @@ def run_node(name: str, kind: type[R], work: Callable[[Node, R, Lifetime], None]
     node = Node(name, automatically_declare_parameters_from_overrides=True)
     try:
         settings = _declare(node, kind)
-        heap.keep_trimmed(node)
+        if isinstance(settings, Settings):
+            confine(settings.threads)
+        every(TRIM_SECONDS, node, heap.trim)
         with lifetime.alongside(lambda: _spin(node, lifetime)):
             work(node, settings, lifetime)
     except (InputError, OSError) as error:

@@ -7,8 +7,8 @@ from threading import Lock
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
-from uw_omni_depth.io.images import COMPRESSED_IMAGE, IMAGE
 from uw_omni_depth.nodes.image_input import ImageInput
+from uw_omni_depth.nodes.survey import published
 from uw_omni_depth.nodes.timers import every
 
 PERIOD = 0.5  # seconds, as are the next three
@@ -65,22 +65,11 @@ class Status:
         now = time.monotonic()
         for camera in cameras:
             if (arrival := camera.last_arrival) is None or now - arrival > STALE_AFTER:
-                text = f"No frames on {' or '.join(camera.topics)}. Image topics: {self._topics()}"
+                others = ", ".join(published(self._node)) or "none"
+                text = f"No frames on {' or '.join(camera.topics)}. Image topics: {others}"
                 if now - (arrival or self._started) > THROTTLE:
                     self._node.get_logger().warning(text, throttle_duration_sec=30)
                 return DiagnosticStatus.STALE, text
         skipped_at, cause = self._last_skip
         recent = now - skipped_at < RECENT
         return (DiagnosticStatus.WARN, f"Skipping frames: {cause}") if recent else None
-
-    def _topics(self) -> str:
-        node = self._node
-        topics = [
-            topic
-            for topic, types in node.get_topic_names_and_types()
-            if {IMAGE, COMPRESSED_IMAGE} & set(types)
-            and any(
-                p.node_name != node.get_name() for p in node.get_publishers_info_by_topic(topic)
-            )
-        ]
-        return ", ".join(topics) or "none"

@@ -1,12 +1,19 @@
-"""A recording's frames, one after another, into results."""
+"""A recording's frames and sensors, into results."""
 
-from uw_omni_depth.colour.corrector import ColourCorrector
+from collections import deque
+from collections.abc import Generator, Iterable
+from contextlib import closing
+from itertools import islice
+
 from uw_omni_depth.depth.estimator import DepthEstimator
 from uw_omni_depth.errors import InputError, NoScale
-from uw_omni_depth.io.frame import Entry
+from uw_omni_depth.io.frame import Entry, Frame
 from uw_omni_depth.offline.sensors import RigPoints, Sensors
 from uw_omni_depth.results import Result
+from uw_omni_depth.runner import LANES, Begun, Runner
 from uw_omni_depth.tracking.tracker import DepthTracker
+
+AHEAD = LANES + 2  # frames under way, so that no lane waits while one is written
 
 
 class Depths:
@@ -19,30 +26,38 @@ class Depths:
         correct_colour: bool = False,
     ) -> None:
         self._estimator, self._sensors, self._rig = estimator, sensors, rig
-        self._camera, self.tracker = estimator.tracker(), DepthTracker(estimator.settings)
-        self._corrector = ColourCorrector()
-        self._sequence, self._correct_colour = sequence, correct_colour
+        self._sequence = sequence
+        self.runner = Runner(estimator, DepthTracker(estimator.settings), sequence, correct_colour)
 
-    def __call__(self, entry: Entry) -> Result:
-        """Raises InputError for a frame that gives no depth."""
+    def of(
+        self, entries: Iterable[Entry]
+    ) -> Generator[tuple[Entry, Result | InputError], None, None]:
+        """Each frame's result, or why it has none. An error in reading comes after them all."""
+        begun: deque[Begun] = deque()
+        unread: Exception | None = None
+        frames = iter(entries)
+        with closing(self.runner):
+            while True:
+                try:
+                    begun.extend(map(self.runner.begin, islice(frames, AHEAD - len(begun))))
+                except (InputError, OSError) as error:
+                    unread, frames = error, iter(())
+                if not begun:
+                    break
+                yield begun[0].entry, self._finish(begun.popleft())
+        if unread:
+            raise unread
+
+    def _finish(self, begun: Begun) -> Result | InputError:
+        entry, rig = begun.entry, self._rig
         if not self._sequence:
-            self._camera.reset()
-            self._corrector.reset()
-            self.tracker = DepthTracker(self._estimator.settings)
-        if isinstance(frame := entry.frame, InputError):
-            raise frame
-        for measurement in (
-            *self._sensors.until(entry),
-            *(self._rig.of(entry) if self._rig else ()),
-        ):
-            self.tracker.add(measurement)
+            self.runner.tracker = DepthTracker(self._estimator.settings)
         try:
-            depth = self.tracker(self._estimator(*self._camera(frame)), entry.stamp_ns)
-        except NoScale:
-            if self._rig and self._rig.refusal:
-                raise NoScale(f"no scale in metres: {self._rig.refusal}") from None
-            raise
-        corrected = None
-        if self._correct_colour:
-            corrected = self._corrector(depth.colour, depth.range, entry.stamp_ns)
-        return Result(frame, depth, self._estimator.settings, corrected)
+            if isinstance(entry.frame, Frame):
+                for measurement in (*self._sensors.until(entry), *(rig.of(entry) if rig else ())):
+                    self.runner.tracker.add(measurement)
+            return self.runner.finish(begun)
+        except InputError as error:
+            if isinstance(error, NoScale) and rig and rig.refusal:
+                return NoScale(f"no scale in metres: {rig.refusal}")
+            return error

@@ -93,14 +93,14 @@ class Job:
         mounting = MountingCheck(settings.camera)
         entries, total = self.selection.frames(self.recording), self.selection.count(self.recording)
         try:
-            for entry in tqdm(entries, self.name, total, False, unit=" frames", disable=None):
-                try:
-                    result = depths(entry)
-                except InputError as error:
-                    if report.skip(entry, str(error)) and len(report.skipped) < MOST_CAUSES_PRINTED:
-                        say(f"skipped {entry.name}: {error}")
+            shown = tqdm(entries, self.name, total, False, unit=" frames", disable=None)
+            for entry, result in depths.of(shown):
+                if isinstance(result, InputError):
+                    is_new = report.skip(entry, str(result))
+                    if is_new and len(report.skipped) < MOST_CAUSES_PRINTED:
+                        say(f"skipped {entry.name}: {result}")
                     continue
-                depth, unlevelled = result.depth, depths.tracker.leveller.trouble
+                depth, unlevelled = result.depth, depths.runner.tracker.leveller.trouble
                 sideways = depth.projection.wraps and mounting.newly_sideways(depth.colour)
                 for warning, due in (
                     (SIDEWAYS, sideways),

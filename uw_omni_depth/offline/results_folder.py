@@ -13,8 +13,11 @@ from filelock import FileLock, Timeout
 
 from uw_omni_depth.errors import InputError
 from uw_omni_depth.offline.outputs import BAG, OUTPUTS, RECORD, REPORT
+from uw_omni_depth.settings import Settings, to_parameters
 
 SUFFIXES = tuple(output.suffix for output in OUTPUTS.values())
+# Two name files, which are compared by what they hold. The third changes only the speed.
+UNCOMPARED = "weights", "camera.mask", "threads"
 Request = dict[str, Any]  # all that decides a run's results, as in run.json
 
 
@@ -98,12 +101,12 @@ class ResultsFolder:
         def flat(facts: Request) -> Request:
             return facts | facts.get("parameters", {}) | {"parameters": None}
 
-        earlier, wanted = flat(self._record()), flat(self._request)
+        # A record from before a parameter existed was made at its default.
+        earlier, wanted = to_parameters(Settings()) | flat(self._record()), flat(self._request)
         return [
             name.removesuffix("_fingerprint").removesuffix("_sha256")
             for name, value in wanted.items()
-            # These two name files, which are compared by what they hold.
-            if earlier.get(name) != value and name not in ("weights", "camera.mask")
+            if earlier.get(name) != value and name not in UNCOMPARED
         ]
 
 

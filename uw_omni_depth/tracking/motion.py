@@ -12,6 +12,9 @@ from uw_omni_depth.tracking.flow import Flow
 
 FEWEST_SAMPLES = 30  # below which the camera is taken not to have moved
 FLOW_ERROR = 0.004  # radians
+ONES = np.ones(3)
+# A ray times this is its cross product with each axis, as three columns.
+TURNING = np.cross(np.eye(3)[:, None], np.eye(3)).transpose(0, 2, 1).reshape(3, 9)
 
 
 @dataclass(frozen=True)
@@ -28,15 +31,16 @@ class Motion:
         if np.count_nonzero(used) < FEWEST_SAMPLES:
             return cls(turn, np.zeros(3, np.float32))
         then, now = flow.earlier_rays(size)[used], pixel_rays(flow.projection, *size)[used]
-        turning = np.cross(now[:, None], np.eye(3)).transpose(0, 2, 1)
-        sideways = (np.eye(3) - now[:, None] * now[..., None]) / np.exp(log_range[used, None, None])
-        terms = np.concatenate([turning, sideways], 2)
+        turning = (now @ TURNING).reshape(-1, 3)
+        nearness = np.exp(-log_range[used, None, None])
+        sideways = ((turn - now[:, None] * now[..., None]) * nearness).reshape(-1, 3)
+        terms = np.hstack([turning, sideways])
         prior = trust = (weights * pixel_weights(flow.projection, *size))[used]
         for _ in range(3):
-            weighted = (terms * trust[:, None, None]).reshape(-1, 6).T
-            normal = weighted @ terms.reshape(-1, 6) + 1e-4 * np.eye(6)
+            weighted = terms.T * trust.repeat(3)
+            normal = weighted @ terms + 1e-4 * np.eye(6)
             step = np.linalg.solve(normal, weighted @ (then @ turn.T - now).ravel())
             turn = cv2.Rodrigues(step[:3])[0] @ turn  # a turn is linear only when it is small
-            missed = np.square(then @ turn.T - now - sideways @ step[3:]).sum(1)
-            trust = prior / (1 + missed / (FLOW_ERROR**2 + np.median(missed)))
+            missed = np.square(then @ turn.T - now - (sideways @ step[3:]).reshape(-1, 3)) @ ONES
+            trust = prior / (1 + missed / (FLOW_ERROR**2 + np.sort(missed)[len(missed) // 2]))
         return cls(turn.astype(np.float32), step[3:].astype(np.float32))

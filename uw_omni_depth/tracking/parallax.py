@@ -18,6 +18,7 @@ from uw_omni_depth.tracking.motion import Motion
 
 BASELINE = 0.02  # of the median range, between the two pictures
 SOONEST, LATEST = 0.09, 1.0  # seconds between them
+HURRIED = 0.05  # seconds between frames, below which a measurement counts from the next one
 PIXELS = 512 * 256  # at most, of the pictures
 CELL = 4  # of those pixels
 RIM = 2  # rows of cells that the filters spoil
@@ -32,16 +33,19 @@ MOTION_ERROR = 0.001  # radians
 
 class Parallax:
     def __init__(self) -> None:
-        self._meter = FlowMeter(fine=True)
+        self._meter, self._hurried = FlowMeter(fine=True), False
         self.start(np.zeros((1, 1), np.uint8), 0)
 
     def start(self, grey: Picture, time: float) -> None:
         self._sums: Floats | None = None  # of weighted errors, and of their weights
+        self._put_off: tuple[Depth, Picture, Picture] | None = None
         self._keep(grey, time)
 
     def follow(self, flow: Flow, match: Floats, travel: Floats, seconds: float) -> None:
         """Carries what is known on to the next frame."""
+        self.catch_up()
         self._travel += travel
+        self._hurried = seconds < HURRIED
         if (sums := self._sums) is not None:
             sums = cv2.patchNaNs(flow.carried(sums, flow.sources(sums.shape)), 0)
             kept = (sampled(match, sums.shape[1::-1]) > 0) * np.float32(math.exp(-seconds / MEMORY))
@@ -54,8 +58,15 @@ class Parallax:
             self._keep(grey, time)
         elif seconds > SOONEST and np.linalg.norm(self._travel) > BASELINE:
             self._keep(grey, time)
-            self._measure(depth, earlier, self._grey)
+            self._put_off = depth, earlier, self._grey
+            if not self._hurried:
+                self.catch_up()
         return cv2.resize(self._known(), depth.range.shape[::-1])
+
+    def catch_up(self) -> None:
+        if due := self._put_off:
+            self._put_off = None
+            self._measure(*due)
 
     def _keep(self, grey: Picture, time: float) -> None:
         self._grey, self._time, self._travel = shrunk(grey, PIXELS), time, np.zeros(3)

@@ -51,6 +51,10 @@ class Steadier:
     def reset(self) -> None:
         self._past = None
 
+    def catch_up(self) -> None:
+        if self._parallax:
+            self._parallax.catch_up()
+
     def __call__(self, depth: Depth, time: float) -> Steadied:
         past = self._past
         if not np.isfinite(depth.range).any():

@@ -67,6 +67,10 @@ class DepthTracker:
         self._steadier.reset()
         self.scaler.reset()
 
+    def catch_up(self) -> None:
+        """Does now what would otherwise delay the next frame. The results are the same."""
+        self._steadier.catch_up()
+
     def __call__(self, depth: Depth, stamp_ns: int) -> Depth:
         """From the estimator's depth. Raises NoScale where metres are wanted and not known."""
         settings, now = self._settings, stamp_ns / SECOND

@@ -5,14 +5,13 @@ picture what that memory held before. Both show at the picture's bottom edge.
 """
 
 from collections import deque
-from typing import Any
 
 import av
 import numpy as np
 
 from uw_omni_depth.arrays import Picture
+from uw_omni_depth.io.video.conversion import PLANAR, planes_of
 
-FORMATS = ("yuv420p", "yuvj420p")
 OLDEST_REFERENCE = 16  # frames back
 CORNER = 1 / 24  # of the width; outside the circles of a dual fisheye
 GREY = 128
@@ -28,7 +27,7 @@ class BottomEdge:
 
     def is_damaged(self, frame: av.VideoFrame) -> bool:
         """Call it for every frame of a stream that is not reordered."""
-        if frame.format.name not in FORMATS:
+        if frame.format.name not in PLANAR:
             return False
         if self._may_stop_early:
             self._mark_when_unused(frame)
@@ -47,8 +46,7 @@ class BottomEdge:
 
 
 def _last_rows(frame: av.VideoFrame) -> list[Picture]:
-    planes: Any = frame.planes  # buffers, though not typed as such
-    return [np.frombuffer(p, np.uint8).reshape(p.height, -1)[-1, : p.width] for p in planes]
+    return [plane[-1] for plane in planes_of(frame)]
 
 
 def _corners(row: Picture) -> Picture:

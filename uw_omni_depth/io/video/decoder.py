@@ -1,17 +1,14 @@
 """Packets to pictures. A picture that rests on a damaged one is withheld, never patched up."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import av
-import numpy as np
 
-from uw_omni_depth.arrays import Picture
 from uw_omni_depth.errors import InputError
-from uw_omni_depth.geometry.resizing import halvings
 from uw_omni_depth.io.frame import Entry, Frame
-from uw_omni_depth.io.images import Size
 from uw_omni_depth.io.pictures import LIMIT, MOST_PIXELS
 from uw_omni_depth.io.video.bottom_edge import BottomEdge
+from uw_omni_depth.io.video.conversion import VideoPicture
 
 SIZE_LIMIT = {"max_pixels": str(MOST_PIXELS)}  # FFmpeg checks it before it allocates a frame
 LONGEST_DELAY = 40  # packets, from reordering and from threads together
@@ -19,36 +16,12 @@ NO_KEYFRAME = "the video cannot be decoded until its next keyframe"
 DAMAGED = "the video is damaged or lost a packet, and cannot be decoded until its next keyframe"
 
 
-@dataclass(frozen=True)
-class VideoPicture:
-    """Decoded frames, side by side. Only those that somebody wants are converted to RGB."""
-
-    frames: tuple[av.VideoFrame, ...] = ()
-
-    def decode(self, enough: Size | None = None) -> Picture:
-        whole = sum(frame.width for frame in self.frames), self.frames[0].height
-        shift = halvings(whole, enough) if enough else 0
-        parts = [
-            np.rot90(
-                frame.to_ndarray(
-                    format="rgb24",
-                    width=frame.width >> shift,
-                    height=frame.height >> shift,
-                    interpolation="AREA",
-                ),
-                round(frame.rotation / 90),
-            )
-            for frame in self.frames
-        ]
-        return np.hstack(parts) if len(parts) > 1 else parts[0]
-
-
 class Decoder:
     """Each packet's entry comes back once, with its picture or with why it has none."""
 
     def __init__(self, context: av.VideoCodecContext, threads: bool) -> None:
         self._context, self._threads = context, threads
-        context.options = SIZE_LIMIT | {"err_detect": "explode"}
+        context.options = {**SIZE_LIMIT, "err_detect": "explode"}
         # Threads over slices would hide damage; threads over frames only delay the pictures.
         context.thread_type, context.thread_count = "FRAME", 0 if threads else 1
         self._waiting: dict[int, Entry] = {}

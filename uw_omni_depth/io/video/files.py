@@ -14,7 +14,8 @@ from av.container import InputContainer
 from uw_omni_depth.errors import CutOff, InputError
 from uw_omni_depth.io.frame import SECOND, Entry, Frame, Hint, Recording
 from uw_omni_depth.io.pictures import check_size
-from uw_omni_depth.io.video.decoder import SIZE_LIMIT, Decoder, VideoPicture
+from uw_omni_depth.io.video.conversion import VideoPicture
+from uw_omni_depth.io.video.decoder import SIZE_LIMIT, Decoder
 
 # A playlist under a video's name would open other files, and the network.
 OPTIONS = SIZE_LIMIT | {"format_whitelist": "mov,matroska,avi,mpegts"}

@@ -43,7 +43,7 @@ class VideoStream:
         if self._held_bytes > LARGEST_FRAME:
             return entries + self.finish()
         # A sender that splits frames splits the large ones.
-        whole = not self._doubt and len(self._held) == 1 and len(data) < self._largest_whole
+        whole = not self._doubt and len(self._held) == 1 and len(data) <= self._largest_whole
         return entries + self._decode_early() if self._live and whole else entries
 
     def pause(self) -> list[Entry]:

@@ -1,0 +1,57 @@
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from test.model.test_weights import FORMAT_1, FORMAT_3
+from uw_omni_depth.errors import InputError
+from uw_omni_depth.geometry.projections import Equirectangular
+from uw_omni_depth.model.engine import open_engine
+from uw_omni_depth.model.weights import Weights
+from uw_omni_depth.settings import Settings
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
+def maps(scene, weights=FORMAT_3, engine=None):
+    engine = engine or open_engine(Weights.open(weights), Settings(device="cpu"))
+    return engine(scene.picture, Equirectangular(), (128, 64))[0]
+
+
+def test_a_later_start_gives_the_same_without_torch_and_a_spoilt_file_is_mended(scene, tmp_path):
+    first = maps(scene)
+    np.testing.assert_array_equal(maps(scene), first)
+    program = """
+import sys
+from uw_omni_depth.cli.run import DepthEstimator, Settings
+DepthEstimator(Settings(weights=sys.argv[1], device="cpu")).warm_up()
+assert "torch" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", program, FORMAT_3], check=True)
+
+    (path,) = tmp_path.rglob("*.zip")
+    spoilt = bytearray(path.read_bytes())
+    spoilt[-4000:-3000] = bytes([65]) * 1000
+    path.write_bytes(spoilt)
+    np.testing.assert_array_equal(maps(scene), first)
+    assert path.read_bytes() != spoilt
+
+
+def test_without_a_cache_it_still_runs(scene, tmp_path, caplog):
+    (tmp_path / "cache").touch()
+    assert maps(scene).shape == (2, 64, 128)
+    assert "not writable" in caplog.text
+
+
+def test_weights_that_replace_others_never_take_their_place_in_it(scene, tmp_path):
+    shutil.copy(FORMAT_3, path := tmp_path / "mine.safetensors")
+    before, running = maps(scene, path), open_engine(Weights.open(path), Settings(device="cpu"))
+    shutil.copy(FORMAT_1, path)
+    assert not np.array_equal(maps(scene, path), before, equal_nan=True)
+    with pytest.raises(InputError, match="changed"):
+        running(scene.picture, Equirectangular(), (256, 128))

@@ -1,0 +1,91 @@
+"""`uw-omni-depth check`."""
+
+import os
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import ExitStack
+from importlib.util import find_spec
+from typing import Any
+
+from uw_omni_depth.cli.arguments import settings_from
+from uw_omni_depth.commissioning.rehearsal import (
+    CAMERA_HZ,
+    camera_of,
+    frames_a_second,
+    second_of_video,
+)
+from uw_omni_depth.cores import usable_cores, without_helper_threads
+from uw_omni_depth.depth.estimator import DepthEstimator
+from uw_omni_depth.errors import InputError
+from uw_omni_depth.io.measurements import RANGE, sensor_topics
+from uw_omni_depth.model.engine import has_cuda_driver, runs_int8
+from uw_omni_depth.model.graph_cache import cache_folder
+from uw_omni_depth.runner import LANES
+from uw_omni_depth.settings import Settings, from_parameters, to_parameters
+from uw_omni_depth.stereo.sides import for_depth
+
+NARROWEST, WIDEST = 256, 7680
+FOR_THE_NODES = "rclpy", "sensor_msgs", "diagnostic_msgs"
+OPTIONAL = {"launch_ros": "`ros2 launch` cannot start the nodes", "tf2_msgs": "/tf stays empty"}
+
+
+def main(arguments: Namespace) -> None:
+    settings = for_depth(settings_from(arguments))
+    if not NARROWEST <= arguments.width <= WIDEST or arguments.width % 4:
+        raise InputError(f"--width must be a multiple of 4 from {NARROWEST} to {WIDEST}")
+    without_helper_threads()
+    estimator = DepthEstimator(_without_sensors(settings), LANES)
+    print(f"Device: {estimator.engine.description}; cores: {usable_cores(settings.threads)}")
+    print(f"Weights: {estimator.weights.path}", flush=True)
+    absent = [name for name in FOR_THE_NODES if not find_spec(name)]
+    with ExitStack() as stack:
+        if not absent:
+            from uw_omni_depth.nodes.survey import onlooker
+
+            node = stack.enter_context(onlooker())  # it discovers while the rate is timed
+        kind, size, rays = camera_of(settings, arguments.width)
+        rate = frames_a_second(estimator, second_of_video(rays, size))
+        print(f"Frame rate: {rate:.1f} Hz, from H.264 {kind} of {size[0]}x{size[1]} to a cloud")
+        missing = list(_on_this_computer(estimator, rate))
+        if absent:
+            missing.append(f"{', '.join(absent)}: source ROS 2, or only the command line will run")
+        else:
+            missing += _in_ros(node, settings)
+    print("Missing:" if missing else "Nothing is missing.", *missing, sep="\n  - ")
+
+
+def _without_sensors(settings: Settings) -> Settings:
+    """The made-up camera has no altimeter, Imu or CameraInfo."""
+    changes: dict[str, Any] = {"scale.source": "normalized", "scan.imu_topic": ""}
+    if settings.camera.is_pinhole:
+        changes |= {"camera.hfov_deg": settings.camera.hfov_deg or 90, "camera.mask": ""}
+    return from_parameters(Settings, to_parameters(settings) | changes)
+
+
+def _on_this_computer(estimator: DepthEstimator, rate: float) -> Iterator[str]:
+    settings, on_cpu = estimator.settings, estimator.engine.description.startswith("cpu")
+    if rate < CAMERA_HZ:
+        yield f"speed: of a camera at {CAMERA_HZ} Hz, the node will take only the newest frames"
+    if on_cpu and settings.device == "auto" and has_cuda_driver():
+        yield "CUDA: there is a driver, but torch finds no GPU. Install a CUDA build of torch"
+    if on_cpu and runs_int8(settings) and not estimator.weights.has_int8:
+        yield "int8 layers: without them these weights run slower. `train` and `adapt` add them"
+    if on_cpu and not os.access(cache_folder(), os.W_OK):
+        yield f"a cache: {cache_folder()} is read-only, so starts are slow. Set XDG_CACHE_HOME"
+
+
+def _in_ros(node: Any, settings: Settings) -> Iterator[str]:
+    from uw_omni_depth.nodes.survey import published
+
+    yield from (f"{name}: {effect}" for name, effect in OPTIONAL.items() if not find_spec(name))
+    if cameras := published(node):
+        print(f"Image topics: {', '.join(cameras)}")
+    else:
+        yield "a camera: nobody publishes an image topic"
+    for kind, name in sensor_topics(settings).items():
+        offered = published(node, (kind,))
+        if kind == RANGE and not name:
+            yield "scale.altimeter_topic: the node needs it for scale.source altimeter"
+        # A relative name may lie in any namespace.
+        elif not any(topic == name or topic.endswith(f"/{name}") for topic in offered):
+            yield f"{name}: nobody publishes {kind} on it"

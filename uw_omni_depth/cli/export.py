@@ -1,0 +1,56 @@
+"""`uw-omni-depth export`."""
+
+from argparse import Namespace
+from importlib.util import find_spec
+
+from uw_omni_depth.cli.arguments import refuse_existing, settings_from
+from uw_omni_depth.commissioning.rehearsal import over_sand
+from uw_omni_depth.depth.camera import WIDEST_PINHOLE
+from uw_omni_depth.errors import InputError
+from uw_omni_depth.geometry.projections import Equirectangular, Pinhole, Projection, pixel_rays
+from uw_omni_depth.io.frame_files import whole
+from uw_omni_depth.model.spec import geometry_channels
+from uw_omni_depth.model.weights import Weights
+from uw_omni_depth.settings import Camera
+
+AGREEMENT = 0.005
+
+
+def main(arguments: Namespace) -> None:
+    settings, path = settings_from(arguments), arguments.output
+    refuse_existing(path)
+    projection, weights = (
+        _projection(settings.camera, arguments.aspect),
+        Weights.named(settings.weights),
+    )
+    fed = weights.spec.preprocessing
+    if fed.poles or weights.spec.architecture.distortion_aware:
+        raise InputError("the paper's weights are for study, and cannot be exported")
+    if not find_spec("onnx"):
+        raise InputError("exporting needs the package onnx: pip install onnx")
+    from uw_omni_depth.model.inference import RangeModel
+    from uw_omni_depth.model.onnx_file import as_onnx
+    from uw_omni_depth.model.storage import load_network
+
+    size = fed.input_size(projection, arguments.aspect)
+    width, height = (side * settings.depth.upscale for side in size)
+    content, disagreement = as_onnx(
+        RangeModel(load_network(weights).for_inference(), projection.wraps),
+        geometry_channels(projection, *size),
+        over_sand(pixel_rays(projection, width, height)),
+    )
+    if not disagreement.within(AGREEMENT):
+        raise InputError(f"nothing was written, since against torch {disagreement}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with whole(path) as unfinished:
+        unfinished.write_bytes(content)
+    kind = "panorama" if projection.wraps else "pinhole frame"
+    print(f"{path} takes an upright {kind} of {width}x{height}. Against torch, {disagreement}.")
+
+
+def _projection(camera: Camera, aspect: float) -> Projection:
+    if not camera.is_pinhole:
+        return Equirectangular()
+    if not camera.hfov_deg or not 1 / WIDEST_PINHOLE <= aspect <= WIDEST_PINHOLE:
+        raise InputError("a pinhole camera needs camera.hfov_deg, and an --aspect from 0.25 to 4")
+    return Pinhole.from_hfov(camera.hfov_deg, aspect)

@@ -1,0 +1,72 @@
+"""Traced networks, kept between runs. With one at hand, torch need not be loaded at all."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from io import BytesIO
+from os.path import getmtime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from zipfile import BadZipFile, ZipFile
+
+from platformdirs import user_cache_path
+
+from uw_omni_depth.model.openvino_library import openvino
+
+PARTS = "graph.xml", "graph.bin"
+MOST_GRAPHS = 24
+log = logging.getLogger(__name__)
+
+
+def cache_folder() -> Path:
+    return user_cache_path("uw_omni_depth")
+
+
+class GraphCache:
+    """Of one network. Other weights, other model code or another OpenVINO never match it."""
+
+    def __init__(self, network: str) -> None:
+        code = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+        self._stem = _digest(network, code, openvino.get_version())
+
+    def knows_the_network(self) -> bool:
+        with suppress(OSError):
+            return any(cache_folder().glob(f"{self._stem}-*.zip"))
+        return False
+
+    def get(self, variant: object, trace: Callable[[], Any]) -> Any:
+        path = cache_folder() / f"{self._stem}-{_digest(variant)}.zip"
+        # An archive has checksums, so a file that is spoilt or half written is traced again.
+        with suppress(OSError, BadZipFile, KeyError, EOFError, NotImplementedError):
+            return _unpacked(path.read_bytes())
+        packed = _packed(trace())
+        try:
+            _store(packed, path)
+        except OSError as error:
+            log.warning("Each start will be slow, since %s is not writable: %s", path.parent, error)
+        return _unpacked(packed)  # the traced graph itself rounds differently
+
+
+def _packed(graph: Any) -> bytes:
+    with TemporaryDirectory() as scratch, ZipFile(stream := BytesIO(), "w") as archive:
+        openvino.save_model(graph, Path(scratch, PARTS[0]), compress_to_fp16=False)
+        for part in PARTS:
+            archive.write(Path(scratch, part), part)
+    return stream.getvalue()
+
+
+def _unpacked(packed: bytes) -> Any:
+    return openvino.Core().read_model(*map(ZipFile(BytesIO(packed)).read, PARTS))
+
+
+def _store(packed: bytes, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    for old in sorted(path.parent.glob("*.zip"), key=getmtime, reverse=True)[MOST_GRAPHS - 1 :]:
+        old.unlink(missing_ok=True)
+    path.write_bytes(packed)
+
+
+def _digest(*facts: object) -> str:
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:24]

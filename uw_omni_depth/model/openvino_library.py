@@ -1,0 +1,19 @@
+"""OpenVINO, without its telemetry and with results that do not depend on the processor."""
+
+import sys
+from typing import Any
+
+# Importing OpenVINO reports to Google Analytics, unless its telemetry package fails to import.
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+import openvino as openvino  # noqa: E402
+
+OPTIONS = {
+    "PERFORMANCE_HINT": "LATENCY",
+    # Left alone, ARM would run in float16 and recent x86 in bfloat16, with other results.
+    "INFERENCE_PRECISION_HINT": "f32",
+    "ENABLE_CPU_PINNING": False,  # the vehicle's other programs need the cores too
+}
+
+
+def compiled(model: Any, **options: object) -> Any:
+    return openvino.Core().compile_model(model, "CPU", OPTIONS | options)
