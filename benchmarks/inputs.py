@@ -1,4 +1,4 @@
-"""The demo dive as cameras would record it."""
+"""A dive as cameras would record it."""
 
 from functools import cache
 from itertools import islice
@@ -16,13 +16,14 @@ from uw_omni_depth.io.sources import read_source
 
 DIVE = Path(__file__).parents[1] / "demo" / "dive.mp4"
 CAMERA_HZ = 30
+WIDTHS = (1920, 3840)
 H264_TOPIC = "dual_fisheye/image/compressed"
 
 
-def panoramas(width: int, count: int) -> list[Picture]:
+def panoramas(width: int, count: int, dive: Path = DIVE) -> list[Picture]:
     """With enough noise that they compress like footage."""
     rng, pictures = np.random.default_rng(0), []
-    for entry in islice(read_source(DIVE), count):
+    for entry in islice(read_source(dive), count):
         assert isinstance(entry.frame, Frame)
         picture = resize(entry.frame.content.decode(), (width, width // 2))
         noise = rng.standard_normal(picture.shape, np.float32) * 3
@@ -30,12 +31,13 @@ def panoramas(width: int, count: int) -> list[Picture]:
     return pictures
 
 
-def panorama(width: int) -> Picture:
-    return panoramas(width, 1)[0]
+def panorama(width: int, dive: Path = DIVE) -> Picture:
+    return panoramas(width, 1, dive)[0]
 
 
 @cache
-def driver_second(width: int, codec: str = "h264") -> list[CompressedImage]:
+def driver_second(width: int, codec: str = "h264", dive: Path = DIVE) -> list[CompressedImage]:
     """One second of dual fisheye, from a keyframe. Repeat it for more."""
-    fisheyes = [dual_fisheye(picture, width // 2) for picture in panoramas(width, CAMERA_HZ // 2)]
+    pictures = panoramas(width, CAMERA_HZ // 2, dive)
+    fisheyes = [dual_fisheye(picture, width // 2) for picture in pictures]
     return as_messages(encode(fisheyes + fisheyes[::-1], codec, gop=CAMERA_HZ, crf=23))

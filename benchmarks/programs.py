@@ -30,6 +30,11 @@ def megabytes(process: int, kind: str = "VmRSS") -> float:
     return sum(int(line.split()[1]) * 1024 / 1e6 for line in lines if line.startswith(kind))
 
 
+def cpu_seconds(process: int) -> float:
+    user, system = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
 def time_command(*arguments: str | Path) -> tuple[float, float]:
     """`uw-omni-depth`'s seconds, and its peak memory in MB."""
     start, peak = time.perf_counter(), 0.0

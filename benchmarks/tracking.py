@@ -29,6 +29,7 @@ from uw_omni_depth.navigation.scan import Bearings
 from uw_omni_depth.offline.depths import Depths
 from uw_omni_depth.offline.sensors import RigPoints, Sensors
 from uw_omni_depth.offline.stereo_recording import StereoRecording
+from uw_omni_depth.results import Result
 from uw_omni_depth.settings import Settings, Slab, from_parameters
 from uw_omni_depth.tracking.tracker import DepthTracker
 
@@ -63,10 +64,10 @@ def recorded_dive(bag: Path, truths: Path, parameters: Parameters) -> str:
     settings = from_parameters(Settings, parameters | {"scale.source": "altimeter"})
     recording, scores = open_recording(bag), []
     depths = Depths(DepthEstimator(settings), Sensors.of(recording, settings))
-    for entry in Selection().frames(recording):
-        with suppress(NoScale):
+    for entry, result in depths.of(Selection().frames(recording)):
+        if isinstance(result, Result):
             truth = truth_in(truths / f"{entry.name}.range.png")
-            scores.append(unaligned(depths(entry).depth.range, truth))
+            scores.append(unaligned(result.depth.range, truth))
     return summary([scores])
 
 
@@ -106,8 +107,10 @@ def stereo(folder: Path, baseline: str, parameters: Parameters) -> str:
     rig = RigPoints(pairs, Selection(), settings)
     depths = Depths(DepthEstimator(settings), Sensors([]), rig, sequence=False)
     errors = [
-        unaligned(depths(entry).depth.range, truth_in(folder / f"truth/{entry.name}.range.png"))[0]
-        for entry in Selection().frames(pairs.left)
+        unaligned(result.depth.range, truth_in(folder / f"truth/{entry.name}.range.png"))[0]
+        if isinstance(result, Result)
+        else np.nan
+        for entry, result in depths.of(Selection().frames(pairs.left))
     ]
     return f"unaligned AbsRel {np.mean(errors):.3f} ({', '.join(f'{e:.3f}' for e in errors)})"
 

@@ -1,0 +1,93 @@
+"""The networks to compare with, and the engines that can run them."""
+
+import io
+import os
+from collections.abc import Callable
+from functools import cache, partial
+from importlib import import_module
+from importlib.util import find_spec
+
+import torch
+from torch import Tensor, nn
+from transformers import DepthAnythingConfig, DepthAnythingForDepthEstimation
+
+from benchmarks.timing import milliseconds
+from uw_omni_depth.geometry.projections import Equirectangular
+from uw_omni_depth.model.fcrn import SphericalFcrn
+from uw_omni_depth.model.openvino_library import compiled, openvino
+from uw_omni_depth.model.spec import SIZES, ModelSpec, geometry_channels
+from uw_omni_depth.model.tracing import for_openvino, tracing
+
+SIZE = (512, 256)
+PEER, PAPER = "Depth Anything V2 Small", "ResNet-50 FCRN"
+Run = Callable[[], object]
+
+
+class OnPanoramas(nn.Module):
+    geometry: Tensor
+
+    def __init__(self, network: SphericalFcrn) -> None:
+        super().__init__()
+        self.network, self.picture = network.for_inference(), torch.rand(1, 3, *SIZE[::-1])
+        self.register_buffer(
+            "geometry", torch.tensor(geometry_channels(Equirectangular(), *SIZE))[None]
+        )
+
+    def forward(self, picture: Tensor) -> Tensor:
+        return self.network(picture, self.geometry, True)
+
+
+class DepthAnything(nn.Module):
+    """V2 Small is the library's default configuration. Random weights take the same time."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.network = DepthAnythingForDepthEstimation(DepthAnythingConfig()).requires_grad_(False)
+        self.picture = torch.rand(1, 3, 252, 504)  # the nearest that its 14-pixel patches allow
+
+    def forward(self, picture: Tensor) -> Tensor:
+        return self.network(picture).predicted_depth
+
+
+Network = OnPanoramas | DepthAnything
+
+
+def peers() -> dict[str, Network]:
+    paper = SphericalFcrn(ModelSpec(architecture=SIZES["resnet50"]))
+    return {PEER: DepthAnything().eval(), PAPER: OnPanoramas(paper)}
+
+
+def on_torch(network: Network) -> Run:
+    return partial(network, network.picture.contiguous(memory_format=torch.channels_last))
+
+
+def on_openvino(network: Network, precision: str = "f32") -> Run:
+    model = compiled(for_openvino(network, network.picture), INFERENCE_PRECISION_HINT=precision)
+    return partial(model, [network.picture.numpy()])
+
+
+def on_onnx_runtime(network: Network) -> Run:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    exported = io.BytesIO()
+    with tracing():
+        torch.onnx.export(network, (network.picture,), exported, input_names=["x"], dynamo=False)  # type: ignore[arg-type]
+    session = import_module("onnxruntime").InferenceSession(exported.getvalue())
+    return partial(session.run, None, {"x": network.picture.numpy()})
+
+
+def float_engines() -> dict[str, Callable[[Network], Run]]:
+    engines: dict[str, Callable[[Network], Run]] = {"OpenVINO": on_openvino, "torch": on_torch}
+    if "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
+        engines["OpenVINO, bfloat16"] = partial(on_openvino, precision="bf16")
+    if find_spec("onnxruntime"):
+        engines["ONNX Runtime"] = on_onnx_runtime
+    return engines
+
+
+@cache
+def fastest(name: str) -> tuple[str, Run]:
+    """A peer's fastest floating-point engine here."""
+    network = peers()[name]
+    runs = {engine: prepare(network) for engine, prepare in float_engines().items()}
+    times = milliseconds(runs, 2)
+    return (best := min(times, key=times.__getitem__)), runs[best]
