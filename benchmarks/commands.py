@@ -32,7 +32,7 @@ def main(dive: Path) -> None:
 def _time(label: str, frames: int, *arguments: str | Path) -> float:
     """Milliseconds a frame, with the start-up."""
     seconds, peak = time_command(*arguments)
-    print(f"{label}: {seconds:.1f} s, {1000 * seconds / frames:.0f} ms a frame, {peak:.0f} MB")
+    print(f"{label}: {seconds:.1f} s, {1000 * seconds / frames:.1f} ms a frame, {peak:.0f} MB")
     return 1000 * seconds / frames
 
 

@@ -3,6 +3,7 @@
 import io
 import os
 from collections.abc import Callable
+from copy import deepcopy
 from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -57,8 +58,11 @@ def peers() -> dict[str, Network]:
     return {PEER: DepthAnything().eval(), PAPER: OnPanoramas(paper)}
 
 
-def on_torch(network: Network) -> Run:
-    return partial(network, network.picture.contiguous(memory_format=torch.channels_last))
+def on_torch(network: Network, bfloat16: bool = False) -> Run:
+    picture = network.picture.contiguous(memory_format=torch.channels_last)
+    if bfloat16:
+        network, picture = deepcopy(network).bfloat16(), picture.bfloat16()
+    return partial(network, picture)
 
 
 def on_openvino(network: Network, precision: str = "f32") -> Run:
@@ -79,6 +83,7 @@ def float_engines() -> dict[str, Callable[[Network], Run]]:
     engines: dict[str, Callable[[Network], Run]] = {"OpenVINO": on_openvino, "torch": on_torch}
     if "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
         engines["OpenVINO, bfloat16"] = partial(on_openvino, precision="bf16")
+        engines["torch, bfloat16"] = partial(on_torch, bfloat16=True)
     if find_spec("onnxruntime"):
         engines["ONNX Runtime"] = on_onnx_runtime
     return engines
@@ -90,4 +95,5 @@ def fastest(name: str) -> tuple[str, Run]:
     network = peers()[name]
     runs = {engine: prepare(network) for engine, prepare in float_engines().items()}
     times = milliseconds(runs, 2)
+    print(f"{name}: " + "; ".join(f"{engine} {ms:.0f} ms" for engine, ms in times.items()))
     return (best := min(times, key=times.__getitem__)), runs[best]

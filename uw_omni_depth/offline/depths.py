@@ -2,8 +2,8 @@
 
 from collections import deque
 from collections.abc import Generator, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from itertools import islice
 
 from uw_omni_depth.depth.estimator import DepthEstimator
 from uw_omni_depth.errors import InputError, NoScale
@@ -13,7 +13,7 @@ from uw_omni_depth.results import Result
 from uw_omni_depth.runner import LANES, Begun, Runner
 from uw_omni_depth.tracking.tracker import DepthTracker
 
-AHEAD = LANES + 2  # frames under way, so that no lane waits while one is written
+AHEAD = LANES + 1  # frames under way, so that no lane waits while one is written
 
 
 class Depths:
@@ -33,20 +33,12 @@ class Depths:
         self, entries: Iterable[Entry]
     ) -> Generator[tuple[Entry, Result | InputError], None, None]:
         """Each frame's result, or why it has none. An error in reading comes after them all."""
-        begun: deque[Begun] = deque()
-        unread: Exception | None = None
-        frames = iter(entries)
-        with closing(self.runner):
-            while True:
-                try:
-                    begun.extend(map(self.runner.begin, islice(frames, AHEAD - len(begun))))
-                except (InputError, OSError) as error:
-                    unread, frames = error, iter(())
-                if not begun:
-                    break
-                yield begun[0].entry, self._finish(begun.popleft())
-        if unread:
-            raise unread
+        frames = map(self.runner.begin, entries)
+        with closing(self.runner), ThreadPoolExecutor(1, "reader") as reader:
+            ahead = deque(reader.submit(next, frames, None) for _ in range(AHEAD))
+            while begun := ahead.popleft().result():
+                ahead.append(reader.submit(next, frames, None))
+                yield begun.entry, self._finish(begun)
 
     def _finish(self, begun: Begun) -> Result | InputError:
         entry, rig = begun.entry, self._rig

@@ -4,7 +4,7 @@ import shutil
 import sqlite3
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from uw_omni_depth.io.bags.storage import Contents, Stored, Topic, Wanted, decompressing
@@ -49,7 +49,9 @@ def _opened(path: Path) -> Iterator[sqlite3.Connection]:
         address = (
             f"{path.resolve().as_uri()}?{'mode=ro&vfs=unix-none' if logged else 'immutable=1'}"
         )
-        database = stack.enter_context(closing(sqlite3.connect(address, uri=True)))
+        # One thread may read ahead, and another give up on the rest and close it.
+        database = sqlite3.connect(address, uri=True, check_same_thread=False)
+        stack.callback(database.close)
         database.execute("PRAGMA locking_mode = EXCLUSIVE")
         # Otherwise SQLite refuses all of a file that is shorter than its header says.
         database.execute("PRAGMA writable_schema = ON")
