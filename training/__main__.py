@@ -12,7 +12,7 @@ from training.recipe import ADAPT, SHIPPED, Teaching, load_recipe
 from uw_omni_depth.cli.arguments import settings_from
 from uw_omni_depth.cli.main import SOURCE, parameter_options
 from uw_omni_depth.errors import InputError
-from uw_omni_depth.io.sources import open_recording
+from uw_omni_depth.io.sources import open_dives
 from uw_omni_depth.model.weights import Weights
 
 MOST_FRAMES = 2000  # they are all held in memory
@@ -39,10 +39,7 @@ def adapt(arguments: argparse.Namespace) -> None:
         recipe = recipe.model_copy(update={"teaching": Teaching(model=arguments.teacher)})
     if not 0 < arguments.frames <= MOST_FRAMES:
         raise InputError(f"--frames must be from 1 to {MOST_FRAMES}")
-    recordings = [
-        open_recording(source, arguments.topic, pinhole=settings.camera.is_pinhole)
-        for source in dict.fromkeys(arguments.sources)
-    ]
+    recordings = open_dives(arguments.sources, arguments.topic, settings.camera.is_pinhole)
     from training import adaptation
 
     folder = arguments.output

@@ -11,7 +11,7 @@ from training.batches import BatchSource
 from training.descent import one_thread_per_job
 from training.measured import load_measured
 from training.photos import cutouts, hold_out, load_photos, texture_patches
-from training.processes import is_leader, leader_first
+from training.processes import by_leader, is_leader, leader_first
 from training.recipe import BatchKind, BatchPlan, Recipe, Teaching
 from training.render_set import render_scenes
 from training.rounding import int8_layers
@@ -83,10 +83,7 @@ def _teacher(
 ) -> Teacher:
     taught = stem.with_suffix(".safetensors")
     if untaught and not taught.exists():
-        teacher = train_teacher(source, settings, pool, stem)
-        with leader_first():
-            if is_leader():
-                teacher.save(taught)
+        by_leader(train_teacher(source, settings, pool, stem).save, taught)
     return open_teacher(str(taught) if untaught else settings.model, Weights.open(), source.device)
 
 

@@ -1,10 +1,11 @@
 """One run shared among the processes that `torchrun` starts. A lone process is a group of one."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from datetime import timedelta
+from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
@@ -57,6 +58,13 @@ def leader_first() -> Iterator[None]:
     yield
     if is_leader() and count() > 1:
         dist.barrier()
+
+
+def by_leader(write: Callable[[Path], None], path: Path) -> None:
+    """When it returns, every process finds the file."""
+    with leader_first():
+        if is_leader():
+            write(path)
 
 
 class SharedGradients:

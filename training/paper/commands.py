@@ -9,7 +9,7 @@ from training.paper.recipe import SMOKE, load_paper_recipe
 from uw_omni_depth.cli.arguments import settings_from
 from uw_omni_depth.cli.main import SOURCE, parameter_options
 from uw_omni_depth.errors import InputError
-from uw_omni_depth.io.sources import open_recording
+from uw_omni_depth.io.sources import open_dives
 
 IN_AIR = "Stanford 2D-3D-S, a folder of pictures with range, or a training run's renders"
 
@@ -23,10 +23,7 @@ def paper(arguments: argparse.Namespace) -> None:
         raise InputError("give --stanford, or a recipe with `data.rendering` to stand in for it")
     if not arguments.underwater and not arguments.smoke:
         raise InputError(f"give --underwater: {SOURCE}")
-    recordings = [
-        open_recording(source, arguments.topic, pinhole=settings.camera.is_pinhole)
-        for source in dict.fromkeys(arguments.underwater)
-    ]
+    recordings = open_dives(arguments.underwater, arguments.topic, settings.camera.is_pinhole)
     from training.paper.in_air import find_in_air, measured_pair
     from uw_omni_depth.evaluation.dataset import read_dataset
 

@@ -22,7 +22,7 @@ from training.paper.survival import survival
 from training.paper.table import Frames, Table
 from training.paper.translation import train_generator
 from training.paper.underwater import Sample, stand_ins
-from training.processes import is_leader, leader_first
+from training.processes import by_leader, is_leader, leader_first
 from training.render_set import RenderSet
 from training.run_folder import claim, digest
 from uw_omni_depth.model.storage import load_network, save_network
@@ -90,9 +90,7 @@ class Reproduction:
             trained = train_generator(
                 recipe, training.paths, domain, held_out.paths, folder, self.device, pool
             )
-            with leader_first():
-                if is_leader():
-                    trained.save(path)
+            by_leader(trained.save, path)
         return Generator.load(path).to(self.device)
 
     def _stage_two(

@@ -1,7 +1,7 @@
 """The frames of a picture, a folder, a video or a bag: the one reader behind every interface."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -94,6 +94,11 @@ class Selection:
             return recording.frames
         seconds = max(min(self.end, recording.seconds) - self.start, 0)
         return math.ceil(seconds * min(recording.frames / recording.seconds, self.rate) - SLACK)
+
+
+def open_dives(sources: Sequence[Path], topic: str, pinhole: bool) -> list[Recording]:
+    """Each of them once."""
+    return [open_recording(source, topic, pinhole=pinhole) for source in dict.fromkeys(sources)]
 
 
 def read_source(source: Path, topic: str = "") -> Iterator[Entry]:

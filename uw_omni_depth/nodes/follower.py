@@ -10,9 +10,11 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.validate_topic_name import validate_topic_name
 
 from uw_omni_depth.errors import InputError
+from uw_omni_depth.io.images import IMAGE
 from uw_omni_depth.nodes.runtime import message_class, queue_length
 
 DISCOVERY_SECONDS = 0.1
+RAW_QUEUE = 2  # each picture that waits adds delay, and tens of megabytes
 
 
 def resolved(node: Node, topic: str, parameter: str) -> str:
@@ -48,7 +50,7 @@ class Follower:
         if offer is None or offer == self.offer:
             return False
         self.stop()
-        depth = queue_length(offer.message_type)
+        depth = RAW_QUEUE if offer.message_type == IMAGE else queue_length(offer.message_type)
         qos = QoSProfile(depth=depth, reliability=offer.reliability, durability=offer.durability)
         kind = message_class(offer.message_type)
         self._subscription = self._node.create_subscription(
