@@ -67,7 +67,7 @@ def write_video(path, *tracks, codec="h264", **container_options):
     with av.open(str(path), "w", container, container_options) as video:
         streams = [video.add_stream(ENCODERS[codec][0], 10, _options(codec, 2)) for _ in tracks]
         for stream, pictures in zip(streams, tracks, strict=True):
-            stream.height, stream.width = pictures[0].shape[:2]
+            stream.codec_context.height, stream.codec_context.width = pictures[0].shape[:2]
         for pictures in zip(*tracks, strict=True):
             for stream, picture in zip(streams, pictures, strict=True):
                 video.mux(stream.encode(av.VideoFrame.from_ndarray(picture.copy(), "rgb24")))

@@ -67,7 +67,7 @@ def write_dive(path: Path, seed: int, frames: int, height: int) -> None:
 
     with av.open(str(path), "w") as video:
         stream = video.add_stream("h264", RATE, {"crf": "24"})
-        stream.width, stream.height = 2 * height, height
+        stream.codec_context.width, stream.codec_context.height = 2 * height, height
         for number in trange(frames, desc="dive"):
             seconds = number / RATE
             rotation = attitude(6 * seconds, 4 * np.sin(1.3 * seconds), 5 * np.sin(0.9 * seconds))

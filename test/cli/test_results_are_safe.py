@@ -92,6 +92,7 @@ def test_an_interrupted_run_keeps_its_frames_and_can_be_repeated(
     run, record, tmp_path, monkeypatch, number, form, writer
 ):
     dive, out, write = record("dive", 3), tmp_path / "out", writer.write
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     with monkeypatch.context() as patch:
         patch.setattr(writer, "write", lambda *given: signal.raise_signal(number) or write(*given))
         assert run(dive, "--format", form) == 130

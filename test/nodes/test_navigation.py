@@ -109,6 +109,7 @@ def test_a_dropout_stops_the_outputs_and_says_why(diving):
     diving.world.altitude = 50.0
     diving.until_status(DiagnosticStatus.ERROR, "lost the bottom")
     until_ok(diving, False)
+    diving.spin(0.5)  # earlier outputs may still be on their way
     counts = [len(diving.heard[topic]) for topic in ("depth/image", "depth/scan")]
     diving.spin(0.5)
     assert counts == [len(diving.heard[topic]) for topic in ("depth/image", "depth/scan")]
