@@ -68,6 +68,9 @@ def turned(picture, degrees):
     return np.roll(picture, round(picture.shape[1] * degrees / 360), axis=1)
 
 
+ROUNDING = 4e-3  # by which int8 differs when threads split a sum in another way
+
+
 def relative_difference(a, b):
     solid = np.isfinite(a) & np.isfinite(b)
     assert solid.mean() > 0.2

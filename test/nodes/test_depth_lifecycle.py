@@ -8,7 +8,7 @@ from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo
 
 from test.nodes.harness import points_of, ranges_of
-from test.scenes import relative_difference
+from test.scenes import ROUNDING, relative_difference
 from training.reef.vehicle import attitude
 from uw_omni_depth.geometry.projections import Pinhole
 from uw_omni_depth.geometry.resizing import resize
@@ -28,7 +28,7 @@ def test_it_follows_the_camera_from_one_kind_of_publisher_to_the_next(vehicle, s
     ):
         camera = vehicle.camera(content, topic, qos)
         ranges = ranges_of(vehicle.outputs_of(camera, content)["depth/image"])
-        assert relative_difference(ranges, estimator(content.decode()).range) < 1e-4
+        assert relative_difference(ranges, estimator(content.decode()).range) < ROUNDING
         vehicle.node.destroy_publisher(camera)
 
 

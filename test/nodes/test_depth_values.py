@@ -13,7 +13,7 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from PIL import Image
 
 from test.nodes.harness import Vehicle, points_of, ranges_of
-from test.scenes import relative_difference, turned
+from test.scenes import ROUNDING, relative_difference, turned
 from uw_omni_depth.geometry.resizing import resize
 from uw_omni_depth.io.images import RawImage
 from uw_omni_depth.io.messages import OUTPUTS
@@ -68,7 +68,7 @@ def test_points_keep_their_colours(auv, scene):
     assert marked / np.linalg.norm(marked) == pytest.approx((-(0.5**0.5), 0.5**0.5, 0), abs=0.02)
 
 
-@pytest.mark.parametrize(("pixels", "tolerance"), [(256, 4e-3), (96, 4e-3), (243, 0.04)])
+@pytest.mark.parametrize(("pixels", "tolerance"), [(256, ROUNDING), (96, ROUNDING), (243, 0.04)])
 def test_turning_the_panorama_turns_the_depth_across_the_seam_too(auv, scene, pixels, tolerance):
     still = ranges_of(auv.look(scene.picture)["depth/image"])
     moved = ranges_of(auv.look(np.roll(scene.picture, 2 * pixels, 1))["depth/image"])
@@ -82,11 +82,10 @@ def test_the_outputs_match_the_python_api(auv, scene, estimator):
     outputs = auv.look(scene.picture)
     assert (
         relative_difference(ranges_of(outputs["depth/image"]), estimator(scene.picture).range)
-        < 1e-4
+        < ROUNDING
     )
-    assert ranges_of(outputs["depth/confidence"]) == pytest.approx(
-        estimator(scene.picture).confidence, abs=1e-3
-    )
+    confidence = ranges_of(outputs["depth/confidence"])
+    assert np.abs(confidence - estimator(scene.picture).confidence).mean() < ROUNDING
     colour = outputs["depth/color"]
     assert (colour.encoding, bytes(colour.data)) == (
         "rgb8",

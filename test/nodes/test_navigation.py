@@ -133,7 +133,10 @@ def test_one_dark_lens_is_not_ok_and_not_clear(diving):
     diving.world.picture[:, np.r_[-128:128]] = 0
     diving.until_status(DiagnosticStatus.WARN, "Blind over")
     until_ok(diving, False)
-    assert np.isnan(np.array(diving.heard["depth/scan"][-1].ranges)[np.r_[-85:85]]).all()
+    diving.spin(0.5)  # earlier scans may still be on their way
+    diving.heard["depth/scan"].clear()
+    scan = diving.spin_until(lambda: diving.heard["depth/scan"])[-1]
+    assert np.isnan(np.array(scan.ranges)[np.r_[-85:85]]).all()
 
 
 def test_an_imu_without_an_orientation_is_reported(diving):

@@ -9,7 +9,7 @@ from sensor_msgs.msg import CameraInfo
 
 from test.nodes.harness import needs_launch, ranges_of
 from test.recordings import as_messages, encode, write_bag, write_video
-from test.scenes import dual_fisheye, relative_difference
+from test.scenes import ROUNDING, dual_fisheye, relative_difference
 from uw_omni_depth.io.images import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, RawImage, content_of
 
 PICTURES = [np.full((32, 64, 3), (60 * n, 100, 200), np.uint8) for n in range(4)]
@@ -106,7 +106,7 @@ def test_launch_listens_to_the_driver_in_its_namespace(vehicle, scene, estimator
     outputs = vehicle.outputs_of(vehicle.camera(content, "equirectangular/image"), content)
     assert (
         relative_difference(ranges_of(outputs["depth/image"]), estimator(scene.picture).range)
-        < 1e-4
+        < ROUNDING
     )
     process.popen.send_signal(signal.SIGINT)
     assert process.wait() == 0
