@@ -1,3 +1,4 @@
+import shutil
 import signal
 import sys
 
@@ -138,6 +139,15 @@ def test_launch_replays_a_source_with_a_parameter_file(vehicle, scene, tmp_path)
         192,
         256,
     )
+
+
+@needs_launch
+@pytest.mark.skipif(bool(shutil.which("rviz2")), reason="RViz is installed")
+def test_launch_starts_nothing_when_a_package_is_missing(vehicle):
+    process = vehicle.launch("depth", "rviz:=true")
+    assert process.wait() != 0
+    assert "needs the ROS package" in process.output
+    assert "process started" not in process.output
 
 
 @needs_launch

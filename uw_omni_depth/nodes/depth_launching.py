@@ -11,6 +11,7 @@ from uw_omni_depth.nodes.launching import (
     CONFIG,
     DRIVER_FISHEYES,
     Given,
+    installed,
     is_on,
     ours,
     parameters_of,
@@ -68,7 +69,12 @@ def depth_nodes(
         nodes.append(static_transform(given, camera_frame(parameters), "depth_view", **upright))
         arguments, namespace = ["-d", str(CONFIG / "depth.rviz")], given["namespace"] or None
         nodes.append(
-            Node(package="rviz2", executable="rviz2", namespace=namespace, arguments=arguments)
+            Node(
+                package=installed("rviz2"),
+                executable="rviz2",
+                namespace=namespace,
+                arguments=arguments,
+            )
         )
     return nodes
 

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ament_index_python.packages import get_package_share_directory
+from ament_index_python.packages import PackageNotFoundError, get_package_share_directory
 from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch.conditions import IfCondition
@@ -43,11 +43,20 @@ def is_on(argument: str, context: LaunchContext) -> bool:
     return bool(IfCondition(LaunchConfiguration(argument)).evaluate(context))
 
 
+def installed(package: str) -> str:
+    """Left to itself, launch notices too late: it exits, and leaves the other nodes running."""
+    try:
+        get_package_share_directory(package)
+    except PackageNotFoundError as error:
+        raise InputError(f"this launch needs the ROS package {package}: install it") from error
+    return package
+
+
 def static_transform(given: Given, parent: str, child: str, **pose: float) -> Node:
     """`pose` takes the names of static_transform_publisher's options."""
     options = [word for name, value in pose.items() for word in (f"--{name}", f"{value:.9f}")]
     return Node(
-        package="tf2_ros",
+        package=installed("tf2_ros"),
         executable="static_transform_publisher",
         namespace=given["namespace"] or None,
         arguments=[*options, "--frame-id", parent, "--child-frame-id", child],
