@@ -62,10 +62,17 @@ def _bags(dive: Path, scratch: Path) -> None:
     for seconds in BAG_SECONDS:
         topics = {f"/{H264_TOPIC}": driver_second(1920, dive=dive) * seconds}
         bag = write_bag(scratch / f"bag{seconds}", topics, step_ns=SECOND // CAMERA_HZ)
-        frames = seconds * CAMERA_HZ
+        frames, before = seconds * CAMERA_HZ, _peer_milliseconds()
         each = _run(f"bag to bag, {frames} frames of H.264 dual fisheye 1920 wide", frames, bag)
-    peer = milliseconds({PEER: fastest(PEER)[1]}, 3)[PEER]
-    print(f"  that is {peer / each:.1f}x the speed of the peer's network alone, at {peer:.0f} ms")
+    after = _peer_milliseconds()
+    print(
+        f"  that is {(before + after) / 2 / each:.1f}x the speed of the peer's network alone, "
+        f"at {before:.0f} ms before and {after:.0f} after"
+    )
+
+
+def _peer_milliseconds() -> float:
+    return milliseconds({PEER: fastest(PEER)[1]}, 3)[PEER]
 
 
 def _video(dive: Path, scratch: Path) -> None:
