@@ -1,4 +1,4 @@
-# The table in docs/paper.md: about 20 minutes a row on two cores.
+# The table in docs/paper.md: about 20 minutes a row on two AVX2 cores.
 size:                               # ResNet-18
   encoder:
     block: basic
