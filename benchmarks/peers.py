@@ -3,19 +3,16 @@
 import io
 import os
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from copy import deepcopy
 from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
-from multiprocessing import get_context
 
 import torch
 from torch import Tensor, nn
 from transformers import DepthAnythingConfig, DepthAnythingForDepthEstimation
 
 from benchmarks.timing import milliseconds
-from uw_omni_depth import heap
 from uw_omni_depth.geometry.projections import Equirectangular
 from uw_omni_depth.model.fcrn import SphericalFcrn
 from uw_omni_depth.model.openvino_library import compiled, openvino
@@ -95,15 +92,8 @@ def float_engines() -> dict[str, Callable[[Network], Run]]:
 @cache
 def fastest(name: str) -> tuple[str, Run]:
     """A peer's fastest floating-point engine here."""
-    # In this process, the engines that lose would slow every later timing.
-    with ProcessPoolExecutor(1, get_context("spawn")) as apart:
-        times = apart.submit(_on_each_engine, name).result()
-    print(f"{name}: " + "; ".join(f"{engine} {ms:.0f} ms" for engine, ms in times.items()))
-    best = min(times, key=times.__getitem__)
-    return best, float_engines()[best](peers()[name])
-
-
-def _on_each_engine(name: str) -> dict[str, float]:
-    heap.keep_for_the_next_frame()
     network = peers()[name]
-    return milliseconds({engine: on(network) for engine, on in float_engines().items()}, 2)
+    runs = {engine: prepare(network) for engine, prepare in float_engines().items()}
+    times = milliseconds(runs, 2)
+    print(f"{name}: " + "; ".join(f"{engine} {ms:.0f} ms" for engine, ms in times.items()))
+    return (best := min(times, key=times.__getitem__)), runs[best]
