@@ -9,13 +9,13 @@ import numpy as np
 from test.recordings import as_messages, encode
 from test.scenes import dual_fisheye
 from uw_omni_depth.arrays import Picture
+from uw_omni_depth.commissioning.rehearsal import CAMERA_HZ as CAMERA_HZ
 from uw_omni_depth.geometry.resizing import resize
 from uw_omni_depth.io.frame import Frame
 from uw_omni_depth.io.images import CompressedImage
 from uw_omni_depth.io.sources import read_source
 
 DIVE = Path(__file__).parents[1] / "demo" / "dive.mp4"
-CAMERA_HZ = 30
 WIDTHS = (1920, 3840)
 H264_TOPIC = "dual_fisheye/image/compressed"
 
